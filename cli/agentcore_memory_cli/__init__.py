@@ -1,0 +1,1 @@
+"""`acmem`: thin commands over importable functions."""

@@ -1,0 +1,34 @@
+"""The entry point. It runs with no extras installed, so that it can name the missing one."""
+
+import sys
+
+_EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "cli", "moto": "local", "flask": "local", "werkzeug": "local"}
+
+
+def main() -> None:
+    """Exit 0 when all is well, 1 on errors found or work left undone, 2 on unusable input."""
+    try:
+        from agentcore_memory_cli.app import app
+
+        app(prog_name="acmem")
+    except ModuleNotFoundError as error:
+        if not (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
+            raise
+        _fail(f"this needs the '{extra}' extra. Install the package as agentcore-memory-kit[{extra}].", 2)
+    except Exception as error:
+        from agentcore_memory import AgentCoreMemoryError, ConfigurationError, InvalidInput
+
+        if not isinstance(error, AgentCoreMemoryError):
+            raise
+        _fail(str(error), 2 if isinstance(error, ConfigurationError | InvalidInput) else 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from agentcore_memory_cli.text import printable
+
+    print(f"acmem: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Every error that the package raises. Messages never hold conversation or record text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentcore_memory._bulk import BulkResult
+
+
+class AgentCoreMemoryError(Exception):
+    """The root of the error tree."""
+
+
+class ConfigurationError(AgentCoreMemoryError):
+    """The declaration, the environment, the region or the credentials cannot be used."""
+
+
+class InvalidInput(AgentCoreMemoryError, ValueError):
+    """An argument was refused before it was sent."""
+
+
+class ServiceError(AgentCoreMemoryError):
+    """A request failed, after any retries. `code` is AWS's name for the error."""
+
+    def __init__(self, message: str, operation: str = "", code: str = "") -> None:
+        super().__init__(message)
+        self.operation = operation
+        self.code = code
+
+
+class AccessDenied(ServiceError):
+    """IAM or KMS refused the caller."""
+
+
+class NotFound(ServiceError):
+    """The memory, event, record or job does not exist."""
+
+
+class Rejected(ServiceError):
+    """The service found the request invalid, or over a fixed limit."""
+
+
+class Throttled(ServiceError):
+    """The request was still over a rate quota after retries."""
+
+
+class Unavailable(ServiceError):
+    """The service failed or could not be reached. A write may or may not have been stored."""
+
+
+class PartialFailure(AgentCoreMemoryError):
+    """A bulk call left work undone. `result` counts what was done and lists what failed."""
+
+    def __init__(self, message: str, result: BulkResult) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.result)
+
+
+class WaitTimeout(AgentCoreMemoryError, TimeoutError):
+    """No new record appeared in time."""

@@ -1,0 +1,94 @@
+"""The environment variables that carry a deployed memory to `Memory.from_env()`.
+
+`<prefix>_SPEC` holds only what the client acts on: no prompts, descriptions or definitions. It is JSON,
+or, when that is long, the base64 of that JSON deflated. Deployed functions depend on this format.
+"""
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from typing import Any
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec.keys import IndexedKey, NamespaceVariable, StrictKey
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.strategies import (
+    Episodic,
+    SelfManaged,
+    Semantic,
+    Strategy,
+    Summary,
+    UserPreference,
+)
+
+DEFAULT_PREFIX = "AGENTCORE_MEMORY"
+
+_VERSION = 1
+_DEFLATE_OVER = 1000
+_LIMIT = 3500  # Lambda allows 4 KB for all variables together.
+_STRATEGIES = {kind.__name__: kind for kind in (Semantic, UserPreference, Summary, Episodic, SelfManaged)}
+
+
+def to_environment(spec: MemorySpec, arn: str, prefix: str = DEFAULT_PREFIX) -> dict[str, str]:
+    data = {
+        "v": _VERSION,
+        "name": spec.name,
+        "event_expiry_days": spec.event_expiry_days,
+        "multi_tenant": spec.multi_tenant,
+        "strategies": [_dump_strategy(strategy) for strategy in spec.strategies],
+        "keys": {key.name: key.type for key in spec.index},
+        "variables": {v.name: [v.allowed_values, v.pattern] for v in spec.namespace_variables},
+        "shared_namespaces": spec.shared_namespaces,
+    }
+    text = json.dumps({name: value for name, value in data.items() if value}, separators=(",", ":"))
+    if len(text) > _DEFLATE_OVER:
+        text = b64encode(zlib.compress(text.encode(), 9)).decode()
+    if len(text) > _LIMIT:
+        raise ConfigurationError(
+            f"The spec of {spec.name!r} takes {len(text)} bytes of environment, and {_LIMIT} fit in Lambda's "
+            "4 KB. Shorten its namespaces, key names or allowed values."
+        )
+    return {f"{prefix}_ARN": arn, f"{prefix}_SPEC": text}
+
+
+def from_environment(environ: Mapping[str, str], prefix: str = DEFAULT_PREFIX) -> tuple[str, MemorySpec | None]:
+    """The memory's ARN or id, and its spec if the environment has one."""
+    if not (arn := environ.get(f"{prefix}_ARN")):
+        raise ConfigurationError(
+            f"{prefix}_ARN is not set. Call memory.connect(function) in the stack, copy the stack's outputs "
+            "into the environment, or run under `acmem local run --deploy`."
+        )
+    if not (text := environ.get(f"{prefix}_SPEC")):
+        return arn, None
+    try:
+        data = json.loads(text if text.startswith("{") else zlib.decompress(b64decode(text)))
+        if data.pop("v") != _VERSION:
+            raise ConfigurationError(f"{prefix}_SPEC comes from a newer agentcore-memory-kit: upgrade this one.")
+        strategies = [_load_strategy(strategy) for strategy in data.pop("strategies", ())]
+        keys = [IndexedKey(name, kind) for name, kind in data.pop("keys", {}).items()]
+        variables = [
+            NamespaceVariable(name, allowed_values=allowed, pattern=pattern)
+            for name, (allowed, pattern) in data.pop("variables", {}).items()
+        ]
+        return arn, MemorySpec(**data, strategies=strategies, indexed_keys=keys, namespace_variables=variables)
+    except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
+        raise ConfigurationError(
+            f"{prefix}_SPEC is damaged ({error}). Copy the stack's output unchanged; in a shell, put it in "
+            "single quotes."
+        ) from error
+
+
+def _dump_strategy(strategy: Strategy) -> dict[str, Any]:
+    data = {"type": type(strategy).__name__, "name": strategy.name}
+    plain = {name: getattr(strategy, name, None) for name in ("namespace", "reflection_namespace", "ttl_days")}
+    keys = [*getattr(strategy, "metadata", ()), *getattr(strategy, "reflection_metadata", ())]
+    strict = [key.name for key in keys if isinstance(key, StrictKey)]
+    return {name: value for name, value in {**data, **plain, "strict": strict}.items() if value}
+
+
+def _load_strategy(data: dict[str, Any]) -> Strategy:
+    if strict := data.pop("strict", None):
+        data["metadata"] = [StrictKey(name) for name in strict]
+    strategy: Strategy = _STRATEGIES[data.pop("type")](**data)
+    return strategy

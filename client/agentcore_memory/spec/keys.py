@@ -1,0 +1,78 @@
+"""Metadata keys of records, and custom variables of namespaces."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Literal, get_args
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec._plain import Plain
+
+KeyType = Literal["string", "string_list", "number"]
+WIRE_TYPES: dict[KeyType, str] = {"string": "STRING", "string_list": "STRINGLIST", "number": "NUMBER"}
+
+
+@dataclass(frozen=True)
+class IndexedKey(Plain):
+    """A filterable key that only your own record writes fill. Goes in `MemorySpec.indexed_keys`."""
+
+    name: str
+    type: KeyType = "string"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_type(self.name, self.type)
+
+
+@dataclass(frozen=True)
+class InferredKey(Plain):
+    """A key whose value the model infers from the conversation. Goes in a strategy's `metadata`."""
+
+    name: str
+    type: KeyType = "string"
+    _: KW_ONLY
+    definition: str
+    instruction: str | None = None
+    allowed_values: Sequence[str] = ()
+    max_items: int | None = None
+    min_value: float | None = None
+    max_value: float | None = None
+    indexed: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_type(self.name, self.type)
+        misplaced = {
+            "allowed_values": self.allowed_values and self.type == "number",
+            "max_items": self.max_items is not None and self.type != "string_list",
+            "min_value": self.min_value is not None and self.type != "number",
+            "max_value": self.max_value is not None and self.type != "number",
+        }
+        for option, wrong in misplaced.items():
+            if wrong:
+                raise ConfigurationError(
+                    f"Key {self.name!r} is a {self.type}, which takes no {option}: change one or the other."
+                )
+
+
+@dataclass(frozen=True)
+class StrictKey(Plain):
+    """A string key copied from each event's metadata. Records with different values never merge."""
+
+    name: str
+    type: ClassVar[KeyType] = "string"
+    indexed: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class NamespaceVariable(Plain):
+    """A custom `{name}` in namespace templates. A value must pass both `allowed_values` and `pattern`."""
+
+    name: str
+    _: KW_ONLY
+    allowed_values: Sequence[str] = ()
+    pattern: str | None = None
+
+
+def _check_type(name: str, kind: str) -> None:
+    if kind not in WIRE_TYPES:
+        raise ConfigurationError(f"Key {name!r} has type {kind!r}; use one of {get_args(KeyType)}.")
