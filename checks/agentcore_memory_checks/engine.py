@@ -1,0 +1,121 @@
+"""Runs the rules over a template, a memory's properties or a policy."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory_checks.findings import Finding, Report
+from agentcore_memory_checks.memory import Memory
+from agentcore_memory_checks.rules import MEMORY_RULES, harness, policy, updates, waivers
+from agentcore_memory_checks.rules import resource as resource_rules
+from agentcore_memory_checks.template import HARNESS, MEMORY, POLICY, Resource, Stack
+from agentcore_memory_checks.values import Path, Unknown, dig, dotted, mapping, resolve, text, unknowns
+
+_MAX_CONDITIONS = 10
+
+
+def check_memory(properties: Mapping[str, Any]) -> list[Finding]:
+    """Findings for the bare `Properties` of an `AWS::BedrockAgentCore::Memory`."""
+    if not isinstance(properties, Mapping):
+        raise InvalidInput(f"A memory's properties must be a mapping, not {type(properties).__name__}.")
+    return list(_memory_findings(properties, text(properties.get("Name")) or "Memory"))
+
+
+def check_resource_policy(policy: Mapping[str, Any], memory_arn: str) -> list[Finding]:
+    """Findings for a policy document that is to be attached to the memory."""
+    return list(_policy_findings(json.dumps(policy, separators=(",", ":")), memory_arn))
+
+
+def check_template(template: Mapping[str, Any], *, previous: Mapping[str, Any] | None = None) -> Report:
+    """Check every memory, memory policy and harness. With `previous`, check the update from it too."""
+    stack = Stack(template)
+    report = Report(unchecked=list(stack.generators))
+    for resource in stack.of_type(MEMORY):
+        report.memories.append(resource.id)
+        _record(report, resource, _memory_findings(resource.raw.get("Properties"), resource.id))
+        _record(report, resource, resource_rules.rule.check(resource, resource.id))
+        _note(report, resource, resource.properties)
+        for name in ("DeletionPolicy", "UpdateReplacePolicy"):
+            _note(report, resource, resolve(resource.raw.get(name)), (name,))
+    for resource in stack.of_type(POLICY):
+        _check_policy(report, resource)
+    for resource in stack.of_type(HARNESS):
+        _record(report, resource, harness.rule.check(resource, resource.id))
+        if harness.memory_of(resource) is None:
+            _note(report, resource, dig(resource.properties, "Memory"), ("Memory",))
+    for resource in stack.of_type(MEMORY, POLICY, HARNESS):
+        report.findings += waivers.rule.check(resource, resource.id)
+    if previous is not None:
+        _check_update(report, Stack(previous), stack)
+    return report
+
+
+def _policy_findings(body: str, memory_arn: str) -> Iterator[Finding]:
+    return policy.rule.check(policy.Policy(body, memory_arn), memory_arn)
+
+
+def _run(properties: Any, name: str) -> list[Finding]:
+    if isinstance(properties, Unknown):
+        return []
+    memory = Memory(mapping(properties))
+    return [finding for rules in MEMORY_RULES for finding in rules.check(memory, name)]
+
+
+def _memory_findings(raw: Any, name: str) -> Iterator[Finding]:
+    """What is certain, then as warnings what each side of each `Fn::If` would add."""
+    properties = resolve(raw)
+    certain = _run(properties, name)
+    yield from certain
+    seen = set(certain)
+    conditions = dict.fromkeys(value.condition for _, value in unknowns(properties))
+    for condition in list(filter(None, conditions))[:_MAX_CONDITIONS]:
+        for side in (True, False):
+            for finding in _run(resolve(raw, {condition: side}), name):
+                if finding not in seen:
+                    message = f"If {condition} is {text(side)}: {finding.message}"
+                    yield replace(finding, severity="warning", message=message)
+
+
+def _check_policy(report: Report, resource: Resource) -> None:
+    if attached := policy.Policy.of(resource):
+        _record(report, resource, policy.rule.check(attached, resource.id))
+        _note(report, resource, attached.document, ("Policy",))
+    elif not resource.stack.target(arn := dig(resource.properties, "ResourceArn")):
+        _note(report, resource, arn, ("ResourceArn",))
+
+
+def _check_update(report: Report, before: Stack, after: Stack) -> None:
+    old = {resource.id: resource for resource in before.of_type(MEMORY)}
+    new = {resource.id: resource for resource in after.of_type(MEMORY)}
+    added = [resource for name, resource in new.items() if name not in old]
+    removed = [resource for name, resource in old.items() if name not in new]
+    pairs = [(old[name], resource) for name, resource in new.items() if name in old]
+    for gone in list(removed):
+        name = gone.memory.properties.get("Name")
+        if heir := next((each for each in added if each.memory.properties.get("Name") == name), None):
+            pairs.append((gone, heir))
+            added.remove(heir)
+            removed.remove(gone)
+    # One memory out and another in is most likely the same one, with its name derived from its id.
+    pairs += zip(removed, added, strict=False)
+    for deployed, resource in pairs:
+        if not isinstance(deployed.properties, Unknown) and not isinstance(resource.properties, Unknown):
+            _record(report, resource, updates.rule.check(updates.Update(deployed, resource), resource.id))
+    for gone in removed[len(added) :]:
+        findings = updates.removal_rule.check(gone, gone.id)
+        _record(report, gone, (replace(f, severity="warning") if after.generators else f for f in findings))
+
+
+def _record(report: Report, resource: Resource, findings: Iterable[Finding]) -> None:
+    reasons = waivers.honoured(resource)
+    for finding in findings:
+        if finding.rule in reasons:
+            report.waived.append((finding, reasons[finding.rule]))
+        else:
+            report.findings.append(finding)
+
+
+def _note(report: Report, resource: Resource, value: Any, path: Path = ()) -> None:
+    report.unchecked += (dotted(where) for where, _ in unknowns(value, (resource.id, *path)))

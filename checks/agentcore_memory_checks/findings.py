@@ -1,0 +1,83 @@
+"""What a rule is, and what it reports."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+Severity = Literal["error", "warning"]
+Consequence = Literal["rejected", "leak", "data-loss", "silent"]
+
+_Subject = TypeVar("_Subject")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. `resource` is a logical id, or the memory's name or ARN when there is no template."""
+
+    rule: str
+    severity: Severity
+    consequence: Consequence
+    resource: str
+    message: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"[{self.rule}] {self.message} Fix: {self.fix}"
+
+
+@dataclass
+class Report:
+    """The result of checking one template."""
+
+    findings: list[Finding] = field(default_factory=list)
+    memories: list[str] = field(default_factory=list)
+    """The logical ids of the memories that were checked."""
+    unchecked: list[str] = field(default_factory=list)
+    """The path of each value that is not known before deploy, such as `Memory.Name`."""
+    waived: list[tuple[Finding, str]] = field(default_factory=list)
+    """Findings that the template waives, each with its reason."""
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+
+class Doubtful(str):
+    """A message that rests on inference in this instance, so it is a warning whatever its rule's severity."""
+
+
+@dataclass(frozen=True)
+class Rule(Generic[_Subject]):
+    id: str
+    severity: Severity
+    consequence: Consequence
+    fix: str
+    messages: Callable[[_Subject], Iterable[str]]
+    """Yields one message per fault. Its docstring is the rule's entry in the manual."""
+
+    @property
+    def waivable(self) -> bool:
+        return (self.severity, self.consequence) != ("error", "rejected")
+
+
+class RuleSet(Generic[_Subject]):
+    """The rules on one topic. An instance decorates the functions that belong to it."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.rules: list[Rule[_Subject]] = []
+
+    def __call__(
+        self, id: str, severity: Severity, consequence: Consequence, *, fix: str
+    ) -> Callable[[Callable[[_Subject], Iterable[str]]], Rule[_Subject]]:
+        def register(messages: Callable[[_Subject], Iterable[str]]) -> Rule[_Subject]:
+            self.rules.append(Rule(id, severity, consequence, fix, messages))
+            return self.rules[-1]
+
+        return register
+
+    def check(self, subject: _Subject, resource: str) -> Iterator[Finding]:
+        for rule in self.rules:
+            for message in dict.fromkeys(rule.messages(subject)):
+                severity: Severity = "warning" if isinstance(message, Doubtful) else rule.severity
+                yield Finding(rule.id, severity, rule.consequence, resource, str(message), rule.fix)

@@ -1,0 +1,125 @@
+"""A harness, and the memory that it uses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
+from agentcore_memory_checks.findings import RuleSet
+from agentcore_memory_checks.memory import SELF_MANAGED, Memory
+from agentcore_memory_checks.rules.isolation import segments
+from agentcore_memory_checks.shapes import control_shape, violations
+from agentcore_memory_checks.template import MEMORY, Resource
+from agentcore_memory_checks.values import dig, dotted, mapping, present, quoted
+
+rule: RuleSet[Resource] = RuleSet("Harnesses")
+
+
+def _setting(harness: Resource, name: str) -> Any:
+    return dig(harness.properties, "Memory", "AgentCoreMemoryConfiguration", name)
+
+
+def memory_of(harness: Resource) -> Memory | None:
+    """The harness's memory, if it is in the same template."""
+    target = harness.stack.target(_setting(harness, "Arn"))
+    return target.memory if target and target.type == MEMORY else None
+
+
+def _retrieved(harness: Resource) -> list[Template]:
+    return [Template(slashed(path)) for path in mapping(_setting(harness, "RetrievalConfig"))]
+
+
+@rule("invalid-harness-memory", "error", "rejected", fix="Use a value that fits the stated constraint.")
+def invalid_harness_memory(harness: Resource) -> Iterator[str]:
+    """The harness's `Memory` breaks the model."""
+    if settings := dig(harness.properties, "Memory"):
+        for found in violations(settings, control_shape("HarnessMemoryConfiguration"), cloudformation=True):
+            # The model's pattern for the ARN knows only the commercial partition.
+            if not (
+                found.path[-1:] == ("Arn",)
+                and str(dig(settings, *map(str, found.path))).startswith("arn:aws-")
+            ):
+                yield f"{dotted(('Memory', *found.path))} {found.problem}."
+
+
+@rule(
+    "harness-needs-variables",
+    "error",
+    "silent",
+    fix="Use only built-in variables. For tenants, put the tenant in the actor id (`multi_tenant=True`).",
+)
+def harness_needs_variables(harness: Resource) -> Iterator[str]:
+    """A harness cannot send custom namespace variables, so a strategy that needs one extracts nothing."""
+    memory = memory_of(harness)
+    for place, template in memory.templates if memory else ():
+        for name in template.custom_variables:
+            yield f"A harness cannot send {{{name}}}, so nothing is extracted for {place.label}."
+    for template in _retrieved(harness):
+        for name in template.custom_variables:
+            yield f"A harness cannot fill {{{name}}}, so {quoted(template.text)} retrieves nothing."
+
+
+@rule(
+    "harness-default-actor", "warning", "leak", fix="Remove ActorId, and pass the actor on each invocation."
+)
+def harness_default_actor(harness: Resource) -> Iterator[str]:
+    """Every invocation that names no actor shares the configured one's memory."""
+    if present(actor := _setting(harness, "ActorId")):
+        yield f"All callers that name no actor share the history and records of {quoted(actor)}."
+
+
+def _leads_to(path: Template, template: Template) -> bool:
+    """Whether a search of `path` can return records kept at `template`."""
+    wanted, kept = segments(path), segments(template)
+    return len(wanted) <= len(kept) and all(
+        one == other
+        or (other != f"{{{ACTOR}}}" and "{" in other and "{" not in one)
+        or one == f"{{{STRATEGY}}}"
+        for one, other in zip(wanted, kept, strict=False)
+    )
+
+
+@rule("harness-reads-other-actors", "error", "leak", fix="Retrieve from each strategy's own namespace.")
+def harness_reads_other_actors(harness: Resource) -> Iterator[str]:
+    """The harness retrieves from above `{actorId}`, or at an actor's root in a multi-tenant memory, where
+    a bare tenant id reads the whole tenant."""
+    memory = memory_of(harness)
+    private = [template for _, template in memory.templates if ACTOR in template.variables] if memory else []
+    for path in _retrieved(harness):
+        if path.text == "/" or (ACTOR not in path.variables and any(_leads_to(path, t) for t in private)):
+            yield f"Retrieving from {quoted(path.text)} returns every actor's records."
+        elif memory and memory.marker.multi_tenant and path.text.endswith(f"/{{{ACTOR}}}/"):
+            yield f"Retrieving from {quoted(path.text)} returns a whole tenant to an actor id without a slash."
+
+
+@rule(
+    "harness-retrieves-nothing",
+    "warning",
+    "silent",
+    fix="Use a strategy's namespace, or waive this rule if you write records there yourself.",
+)
+def harness_retrieves_nothing(harness: Resource) -> Iterator[str]:
+    """The harness retrieves from a namespace that no strategy writes to."""
+    memory = memory_of(harness)
+    if not (memory and memory.strategies and memory.all_strategies_known):
+        return
+    if any(s.kind == SELF_MANAGED for s in memory.strategies) or not all(p.template for p in memory.places):
+        return
+    # The client's own writes go beneath the actor's root, or to a declared shared namespace.
+    ours = ("/actors/{actorId}/", "/tenants/{actorId}/", *memory.marker.shared_namespaces)
+    for path in _retrieved(harness):
+        if not path.text.startswith(ours) and not any(_leads_to(path, t) for _, t in memory.templates):
+            yield f"No strategy writes to {quoted(path.text)} or below it."
+
+
+@rule(
+    "harness-owns-memory",
+    "warning",
+    "data-loss",
+    fix="Give the harness a memory of your own, or disable its memory, or retain the harness.",
+)
+def harness_owns_memory(harness: Resource) -> Iterator[str]:
+    """A harness with no `Memory`, or a managed one, creates a memory that is deleted with it."""
+    settings = dig(harness.properties, "Memory")
+    managed = not settings or present(dig(settings, "ManagedMemoryConfiguration"))
+    if managed and harness.retains() is False:
+        yield "The harness creates its own memory, and deleting the harness deletes every event and record."

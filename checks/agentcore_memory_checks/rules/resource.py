@@ -1,0 +1,97 @@
+"""A memory as a resource in its template."""
+
+from collections.abc import Iterator
+
+from agentcore_memory_checks.findings import RuleSet
+from agentcore_memory_checks.template import ROLE, Resource
+from agentcore_memory_checks.values import Unknown, dig, known, mapping, one_or_many, sequence, unknowns
+
+rule: RuleSet[Resource] = RuleSet("The memory in its template")
+
+_SERVICE = "bedrock-agentcore.amazonaws.com"
+_POLICIES = ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy", "AWS::IAM::RolePolicy")
+
+
+@rule(
+    "no-retain-policy",
+    "error",
+    "data-loss",
+    fix="Set DeletionPolicy and UpdateReplacePolicy to Retain (`RemovalPolicy.RETAIN` in the CDK), "
+    "or waive this rule for a throwaway stack.",
+)
+def no_retain_policy(resource: Resource) -> Iterator[str]:
+    """The memory is deleted with its stack, or when it is replaced. `RetainExceptOnCreate` retains it."""
+    occasions = {"DeletionPolicy": "deleting the stack", "UpdateReplacePolicy": "replacing the memory"}
+    if unset := [policy for policy in occasions if resource.retains(policy) is False]:
+        yield (
+            f"Without Retain as its {' and '.join(unset)}, {' or '.join(map(occasions.__getitem__, unset))} "
+            "deletes every event and record."
+        )
+
+
+@rule("not-in-cloudformation", "error", "rejected", fix="Leave it out.")
+def not_in_cloudformation(resource: Resource) -> Iterator[str]:
+    """The API takes this, but CloudFormation does not."""
+    memory = resource.memory
+    if "ClientToken" in memory.properties:
+        yield "CloudFormation takes no ClientToken."
+    if memory.properties.get("NamespaceKeys") == []:
+        yield "CloudFormation takes no empty NamespaceKeys."
+    for strategy in memory.strategies:
+        if "Action" in mapping(strategy.body.get("RecordExpirySpecification")):
+            yield f"In {strategy.label}: CloudFormation takes no RecordExpirySpecification with an Action."
+
+
+@rule("ref-is-not-an-arn", "warning", "rejected", fix="Use Fn::GetAtt with the Arn attribute.")
+def ref_is_not_an_arn(resource: Resource) -> Iterator[str]:
+    """A `Ref` to a role, key or stream gives its name or id where an ARN is needed."""
+    for path, value in unknowns(resource.properties):
+        target = resource.stack.target(value)
+        needs_arn = path and path[-1] in ("MemoryExecutionRoleArn", "EncryptionKeyArn", "DataStreamArn")
+        named_by_ref = target and target.type in (ROLE, "AWS::KMS::Key", "AWS::Kinesis::Stream")
+        if target and needs_arn and named_by_ref and value.reference == (target.id, ""):
+            yield f"{path[-1]} is a Ref to {target.id}, which gives no ARN."
+
+
+def _used_role(resource: Resource) -> Resource | None:
+    role = resource.stack.target(resource.memory.properties.get("MemoryExecutionRoleArn"))
+    return role if role and role.type == ROLE and resource.memory.role_users else None
+
+
+@rule("role-not-assumable", "warning", "rejected", fix=f"Let {_SERVICE} assume the role.")
+def role_not_assumable(resource: Resource) -> Iterator[str]:
+    """The execution role is in the template, and does not trust the service."""
+    if role := _used_role(resource):
+        statements = one_or_many(dig(role.properties, "AssumeRolePolicyDocument", "Statement"))
+        services = [name for entry in statements for name in one_or_many(dig(entry, "Principal", "Service"))]
+        if statements and known(services) and _SERVICE not in services:
+            yield f"The execution role {role.id} does not trust {_SERVICE}."
+
+
+def _prerequisites(resource: Resource) -> set[str]:
+    """Everything that CloudFormation creates before the resource."""
+    found: set[str] = set()
+    pending = [resource]
+    while pending:
+        for name in pending.pop().dependencies - found:
+            found.add(name)
+            pending.append(resource.stack.resources[name])
+    return found
+
+
+@rule("role-policy-race", "warning", "rejected", fix="Add the policy to the memory's DependsOn.")
+def role_policy_race(resource: Resource) -> Iterator[str]:
+    """The service tests the execution role when it creates the memory, which may be before a separate
+    policy is attached."""
+    role = _used_role(resource)
+    for policy in resource.stack.of_type(*_POLICIES) if role else ():
+        holders = [*sequence(dig(policy.properties, "Roles")), dig(policy.properties, "RoleName")]
+        attached = any(
+            isinstance(holder, Unknown) and resource.stack.target(holder) is role for holder in holders
+        )
+        if (
+            attached
+            and policy.id not in _prerequisites(resource)
+            and resource.id not in _prerequisites(policy)
+        ):
+            yield f"The memory may be created before {policy.id}, a policy of its execution role."

@@ -1,0 +1,252 @@
+"""Changes that a diff shows as routine, but that lose data, hide it, or apply only to new data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agentcore_memory.spec.templates import slashed
+from agentcore_memory_checks.findings import Doubtful, RuleSet
+from agentcore_memory_checks.memory import Place, Strategy
+from agentcore_memory_checks.rules.keys import strict_names
+from agentcore_memory_checks.template import Resource
+from agentcore_memory_checks.values import Unknown, dig, known, number, present, quoted, sequence, text
+
+
+@dataclass(frozen=True)
+class Update:
+    """One memory, as it is deployed and as it will be."""
+
+    old: Resource
+    new: Resource
+
+    def values(self, name: str) -> tuple[Any, Any]:
+        return self.old.memory.properties.get(name), self.new.memory.properties.get(name)
+
+    def changed(self, before: Any, after: Any, message: str) -> Iterator[str]:
+        """The message if the values differ, as a doubt if they could turn out equal at deploy."""
+        if before == after or (text(before) is not None and text(before) == text(after)):
+            return
+        appears = (before is None and present(after)) or (after is None and present(before))
+        targets = self.old.stack.target(before), self.new.stack.target(after)
+        other_resource = targets[0] and targets[1] and targets[0].id != targets[1].id
+        if appears or other_resource or known([before, after]):
+            yield message
+        elif not all(targets):
+            yield Doubtful(f"{message} This holds unless both give the same value at deploy.")
+
+    @property
+    def replaced(self) -> bool:
+        messages = [m for name in ("Name", "EncryptionKeyArn") for m in self.changed(*self.values(name), "")]
+        return any(not isinstance(message, Doubtful) for message in messages)
+
+    @cached_property
+    def kept(self) -> list[tuple[Strategy, Strategy]]:
+        before = _by_name(self.old)
+        return [(before[name], after) for name, after in _by_name(self.new).items() if name in before]
+
+    @property
+    def kept_places(self) -> Iterator[tuple[Place, Place]]:
+        for before, after in self.kept:
+            yield from zip(before.places, after.places, strict=False)
+
+
+def _by_name(resource: Resource) -> dict[Any, Strategy]:
+    """Strategies by their name, or by the expression that gives it."""
+    names = ((s.body.get("Name") if s.name is None else s.name, s) for s in resource.memory.strategies)
+    return {name: strategy for name, strategy in names if isinstance(name, str | Unknown)}
+
+
+def _shown(value: Any) -> str:
+    return "none" if value is None else quoted(value)
+
+
+rule: RuleSet[Update] = RuleSet("Updates")
+
+_MIGRATE = "Undo it. To go ahead, export the records first, waive this rule, and import them afterwards."
+
+
+@rule("memory-renamed", "error", "data-loss", fix=_MIGRATE)
+def memory_renamed(update: Update) -> Iterator[str]:
+    """A new `Name` replaces the memory with an empty one."""
+    before, after = update.values("Name")
+    message = f"Name changes from {_shown(before)} to {_shown(after)}, which swaps in an empty memory."
+    return update.changed(before, after, message)
+
+
+@rule("encryption-key-changed", "error", "data-loss", fix=_MIGRATE)
+def encryption_key_changed(update: Update) -> Iterator[str]:
+    """Adding, changing or removing `EncryptionKeyArn` replaces the memory, or fails as its name is taken."""
+    before, after = update.values("EncryptionKeyArn")
+    message = (
+        f"EncryptionKeyArn changes from {_shown(before)} to {_shown(after)}, which needs a new, empty memory."
+    )
+    return update.changed(before, after, message)
+
+
+@rule("logical-id-changed", "error", "data-loss", fix="Restore the id: `override_logical_id` in the CDK.")
+def logical_id_changed(update: Update) -> Iterator[str]:
+    """CloudFormation takes a new logical id for a new memory. Moving or renaming a construct changes it."""
+    if update.old.id != update.new.id:
+        fate = "abandons" if update.old.retains() else "deletes"
+        yield (
+            f"The logical id changes from {update.old.id} to {update.new.id}, so CloudFormation creates an "
+            f"empty memory and {fate} the old one, or fails if their names are equal."
+        )
+
+
+@rule("tenancy-changed", "error", "data-loss", fix=_MIGRATE)
+def tenancy_changed(update: Update) -> Iterator[str]:
+    """`multi_tenant`, which the description records, changes every actor's id."""
+    before, after = update.old.memory.marker.multi_tenant, update.new.memory.marker.multi_tenant
+    if before != after:
+        message = f"multi_tenant turns {'on' if after else 'off'}, so no actor finds their stored data again."
+        unmarked = update.values("Description")[0 if after else 1]
+        yield message if known(unmarked) else Doubtful(message)
+
+
+@rule("strategy-removed", "error", "data-loss", fix=_MIGRATE)
+def strategy_removed(update: Update) -> Iterator[str]:
+    """A strategy is removed, or renamed, which removes it and adds another. Its records may go with it."""
+    before, after = _by_name(update.old), _by_name(update.new)
+    added = {strategy.kind: strategy for name, strategy in after.items() if name not in before}
+    for name, strategy in before.items():
+        if name not in after:
+            successor = added.get(strategy.kind)
+            change = (
+                f"Renaming {strategy.label} to {quoted(successor.body['Name'])} removes it"
+                if successor
+                else None
+            )
+            message = f"{change or f'The update removes {strategy.label}'}, and may lose its records."
+            certain = update.new.memory.all_strategies_known and (known(name) or not successor)
+            yield message if certain else Doubtful(message)
+
+
+@rule(
+    "strategy-type-changed", "error", "data-loss", fix="Undo it, and add the new strategy under another name."
+)
+def strategy_type_changed(update: Update) -> Iterator[str]:
+    """A strategy's type cannot change in place. That includes giving a built-in one its first override."""
+    for pair in update.kept:
+        before, after = (f"{'custom' if s.custom else 'built-in'} {s.kind}" for s in pair)
+        if before != after and all(strategy.kind for strategy in pair):
+            yield f"Changing {pair[1].label} from {before} to {after} replaces it, and may lose its records."
+
+
+@rule("namespace-moved", "error", "data-loss", fix=_MIGRATE)
+def namespace_moved(update: Update) -> Iterator[str]:
+    """Stored records stay in the old namespace, where recall and erasure no longer look."""
+    for pair in update.kept_places:
+        before, after = (slashed(p.namespace) if p.template else p.namespace for p in pair)
+        yield from update.changed(
+            before,
+            after,
+            f"The namespace of {pair[1].label} moves from {_shown(before)} to {_shown(after)}, "
+            "and stored records stay behind.",
+        )
+
+
+@rule("indexed-key-removed", "error", "rejected", fix="Keep the key in IndexedKeys.")
+def indexed_key_removed(update: Update) -> Iterator[str]:
+    """An indexed key cannot be removed."""
+    if update.new.memory.all_keys_known("IndexedKeys") and not update.replaced:
+        for name in update.old.memory.index:
+            if name not in update.new.memory.index:
+                yield f"The update removes the indexed key {quoted(name)}, which the service cannot do."
+
+
+@rule("indexed-key-retyped", "error", "rejected", fix="Keep its type, and add a key with another name.")
+def indexed_key_retyped(update: Update) -> Iterator[str]:
+    """An indexed key's type cannot change."""
+    for name, before in {}.items() if update.replaced else update.old.memory.index.items():
+        after = update.new.memory.index.get(name)
+        if before and after and before != after:
+            yield f"The indexed key {quoted(name)} changes from {before} to {after}."
+
+
+@rule("strict-keys-changed", "error", "silent", fix="Undo it, or waive this rule to accept the split.")
+def strict_keys_changed(update: Update) -> Iterator[str]:
+    """When the set of strict keys changes, new records no longer merge with or correct stored ones."""
+    for pair in update.kept_places:
+        before, after = (", ".join(map(quoted, strict_names(place))) or "none" for place in pair)
+        if before != after:
+            message = (
+                f"The strict keys of {pair[1].label} change from {before} to {after}, "
+                "so new records never merge with stored ones."
+            )
+            yield message if known([place.schema for place in pair]) else Doubtful(message)
+
+
+@rule("variable-value-removed", "warning", "silent", fix="Keep the value while any caller sends it.")
+def variable_value_removed(update: Update) -> Iterator[str]:
+    """Nothing more is extracted for a value that a variable no longer allows."""
+    for name, entry in update.new.memory.variables.items():
+        entries = (update.old.memory.variables.get(name), entry)
+        before, after = (sequence(dig(each, "Validation", "AllowedValues")) for each in entries)
+        if after and known([before, after]):
+            for value in sorted(set(map(quoted, before)) - set(map(quoted, after))):
+                yield f"Variable {quoted(name)} no longer allows {value}, so nothing is extracted for it."
+
+
+@rule("expiry-not-retroactive", "warning", "silent", fix="If stored data must follow, rewrite or erase it.")
+def expiry_not_retroactive(update: Update) -> Iterator[str]:
+    """A new record TTL or event expiry applies only to what is written afterwards."""
+    expiries = [("EventExpiryDuration", "events", update.values("EventExpiryDuration"))]
+    expiries += ((f"The TTL of {new.label}", "records", (old.ttl, new.ttl)) for old, new in update.kept)
+    for label, stored, days in expiries:
+        if known(list(days)) and number(days[0]) != number(days[1]):
+            before, after = ("none" if value is None else f"{text(value)} days" for value in days)
+            yield f"{label} changes from {before} to {after}, but stored {stored} keep the old one."
+
+
+@rule(
+    "indexed-key-not-backfilled",
+    "warning",
+    "silent",
+    fix="Rewrite the stored records that filters must find.",
+)
+def indexed_key_not_backfilled(update: Update) -> Iterator[str]:
+    """A filter on a new indexed key misses the records stored before it."""
+    if update.old.memory.all_keys_known("IndexedKeys"):
+        for name in update.new.memory.index:
+            if name not in update.old.memory.index:
+                yield f"The new indexed key {quoted(name)} is not backfilled: filters miss stored records."
+
+
+@rule("strategy-not-backfilled", "warning", "silent", fix="Ingest past conversations again if it needs them.")
+def strategy_not_backfilled(update: Update) -> Iterator[str]:
+    """A new strategy sees only the events written after it becomes active."""
+    before = _by_name(update.old)
+    for name, strategy in _by_name(update.new).items():
+        if name not in before and update.old.memory.all_strategies_known:
+            yield f"The new {strategy.label} extracts nothing from the events that are already stored."
+
+
+@rule(
+    "condition-changed", "warning", "data-loss", fix="Make sure that it is true wherever the memory exists."
+)
+def condition_changed(update: Update) -> Iterator[str]:
+    """The memory gets a new `Condition`, and leaves the stack wherever that is false."""
+    condition = update.new.raw.get("Condition")
+    if condition not in (None, update.old.raw.get("Condition")):
+        yield f"The memory now depends on the condition {quoted(condition)}, and is removed if it is false."
+
+
+removal_rule: RuleSet[Resource] = RuleSet("Updates")
+
+
+@removal_rule(
+    "memory-removed",
+    "error",
+    "data-loss",
+    fix="Restore it. To go ahead, first deploy it with DeletionPolicy Retain, or with this rule waived.",
+)
+def memory_removed(old: Resource) -> Iterator[str]:
+    """A deployed memory is no longer in the template. A warning if it is retained."""
+    if old.retains() is False:
+        yield "The memory is no longer in the template, so deploying deletes every event and record."
+    else:
+        yield Doubtful(
+            "The memory is no longer in the template. If retained, it keeps its data and its name."
+        )

@@ -1,0 +1,49 @@
+"""Deliberate choices, recorded in a resource's metadata."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentcore_memory_checks.findings import RuleSet
+from agentcore_memory_checks.template import METADATA_KEY, Resource
+from agentcore_memory_checks.values import dig, mapping, quoted
+
+rule: RuleSet[Resource] = RuleSet("Waivers")
+
+
+def objection(rule_id: str, reason: Any) -> str | None:
+    """Why this waiver cannot be honoured, if it cannot."""
+    from agentcore_memory_checks.rules import RULES
+
+    if rule_id not in RULES:
+        from difflib import get_close_matches
+
+        hints = [f" Did you mean {match!r}?" for match in get_close_matches(rule_id[:100], RULES, 1)]
+        return f"There is no rule {quoted(rule_id)}.{''.join(hints)}"
+    if not RULES[rule_id].waivable:
+        return f"Rule {rule_id!r} cannot be waived: the service refuses what it reports."
+    if not (isinstance(reason, str) and reason.strip()):
+        return f"The waiver of {rule_id!r} needs a reason."
+    return None
+
+
+def _declared(resource: Resource) -> Any:
+    return dig(resource.raw, "Metadata", METADATA_KEY, "Waivers")
+
+
+def honoured(resource: Resource) -> dict[str, str]:
+    """The reason for each rule that the resource waives."""
+    declared = mapping(_declared(resource)).items()
+    return {name: reason for name, reason in declared if not objection(str(name), reason)}
+
+
+@rule(
+    "invalid-waiver", "warning", "silent", fix="Map the id of a waivable rule to your reason, or remove it."
+)
+def invalid_waiver(resource: Resource) -> Iterator[str]:
+    """A waiver has no effect: it gives no reason, or its rule does not exist or cannot be waived."""
+    declared = _declared(resource)
+    if declared is not None and not isinstance(declared, dict):
+        yield f"Metadata.{METADATA_KEY}.Waivers is not a mapping."
+    for name, reason in mapping(declared).items():
+        if message := objection(str(name), reason):
+            yield message
