@@ -2,7 +2,14 @@
 
 import sys
 
-_EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "cli", "moto": "local", "flask": "local", "werkzeug": "local"}
+_EXTRAS = {
+    "typer": "cli",
+    "rich": "cli",
+    "yaml": "cli",
+    "moto": "local",
+    "flask": "local",
+    "werkzeug": "local",
+}
 
 
 def main() -> None:

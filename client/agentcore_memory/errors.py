@@ -23,10 +23,11 @@ class InvalidInput(AgentCoreMemoryError, ValueError):
 class ServiceError(AgentCoreMemoryError):
     """A request failed, after any retries. `code` is AWS's name for the error."""
 
-    def __init__(self, message: str, operation: str = "", code: str = "") -> None:
+    def __init__(self, message: str, operation: str = "", code: str = "", retried: bool = False) -> None:
         super().__init__(message)
         self.operation = operation
         self.code = code
+        self.retried = retried
 
 
 class AccessDenied(ServiceError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import cast
 
 from agentcore_memory.errors import ConfigurationError
 
@@ -22,7 +23,7 @@ class Plain:
                     raise ConfigurationError(f"{where} takes a list: put the value in [brackets].")
                 value = tuple(value)
                 object.__setattr__(self, field.name, value)
-            elif field.type in (str, str | None) and not isinstance(value, field.type):
+            elif field.type in (str, str | None) and not isinstance(value, cast(type, field.type)):
                 raise ConfigurationError(f"{where} takes a string, not {type(value).__name__}.")
             elif field.type in (int, int | None, bool) and not isinstance(value, int | float | None):
                 kind = "True or False" if field.type is bool else "a whole number"

@@ -27,6 +27,7 @@ DEFAULT_PREFIX = "AGENTCORE_MEMORY"
 _VERSION = 1
 _DEFLATE_OVER = 1000
 _LIMIT = 3500  # Lambda allows 4 KB for all variables together.
+_STRATEGY_FIELDS = ("namespace", "reflection_namespace", "ttl_days", "after_idle_seconds")
 _STRATEGIES = {kind.__name__: kind for kind in (Semantic, UserPreference, Summary, Episodic, SelfManaged)}
 
 
@@ -52,7 +53,9 @@ def to_environment(spec: MemorySpec, arn: str, prefix: str = DEFAULT_PREFIX) -> 
     return {f"{prefix}_ARN": arn, f"{prefix}_SPEC": text}
 
 
-def from_environment(environ: Mapping[str, str], prefix: str = DEFAULT_PREFIX) -> tuple[str, MemorySpec | None]:
+def from_environment(
+    environ: Mapping[str, str], prefix: str = DEFAULT_PREFIX
+) -> tuple[str, MemorySpec | None]:
     """The memory's ARN or id, and its spec if the environment has one."""
     if not (arn := environ.get(f"{prefix}_ARN")):
         raise ConfigurationError(
@@ -64,14 +67,18 @@ def from_environment(environ: Mapping[str, str], prefix: str = DEFAULT_PREFIX) -
     try:
         data = json.loads(text if text.startswith("{") else zlib.decompress(b64decode(text)))
         if data.pop("v") != _VERSION:
-            raise ConfigurationError(f"{prefix}_SPEC comes from a newer agentcore-memory-kit: upgrade this one.")
+            raise ConfigurationError(
+                f"{prefix}_SPEC comes from a newer agentcore-memory-kit: upgrade this one."
+            )
         strategies = [_load_strategy(strategy) for strategy in data.pop("strategies", ())]
         keys = [IndexedKey(name, kind) for name, kind in data.pop("keys", {}).items()]
         variables = [
             NamespaceVariable(name, allowed_values=allowed, pattern=pattern)
             for name, (allowed, pattern) in data.pop("variables", {}).items()
         ]
-        return arn, MemorySpec(**data, strategies=strategies, indexed_keys=keys, namespace_variables=variables)
+        return arn, MemorySpec(
+            **data, strategies=strategies, indexed_keys=keys, namespace_variables=variables
+        )
     except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
         raise ConfigurationError(
             f"{prefix}_SPEC is damaged ({error}). Copy the stack's output unchanged; in a shell, put it in "
@@ -81,7 +88,7 @@ def from_environment(environ: Mapping[str, str], prefix: str = DEFAULT_PREFIX) -
 
 def _dump_strategy(strategy: Strategy) -> dict[str, Any]:
     data = {"type": type(strategy).__name__, "name": strategy.name}
-    plain = {name: getattr(strategy, name, None) for name in ("namespace", "reflection_namespace", "ttl_days")}
+    plain = {name: getattr(strategy, name, None) for name in _STRATEGY_FIELDS}
     keys = [*getattr(strategy, "metadata", ()), *getattr(strategy, "reflection_metadata", ())]
     strict = [key.name for key in keys if isinstance(key, StrictKey)]
     return {name: value for name, value in {**data, **plain, "strict": strict}.items() if value}

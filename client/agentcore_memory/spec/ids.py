@@ -22,6 +22,9 @@ ACTOR_TAG = "actor"
 """The default principal tags that carry encoded ids."""
 
 _PREFIX = "enc--"
+ERASURE_NOTE = _PREFIX + "_note-"
+"""Starts the ids of the empty sessions that an unfinished erasure leaves. No string encodes to one."""
+
 _PLAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_-]*")
 _RAW = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_/-]*(?::[a-zA-Z0-9_/-]+)*")
 _ESCAPED = re.compile(rb"[^a-zA-Z0-9-]")

@@ -66,7 +66,7 @@ def _strategy(live: _Json, index: Mapping[str, str]) -> Strategy:
             after_idle_seconds=triggers.get("idleSessionTimeout"),
             context_window=managed.get("historicalContextWindowSize"),
         )
-    options = named | {
+    options: dict[str, Any] = named | {
         "namespace": _template(live),
         "ttl_days": live.get("recordExpiryDurationDays"),
         "metadata": _schema(live, index),

@@ -1,0 +1,94 @@
+"""What all handles on one memory share."""
+
+import threading
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from agentcore_memory import _wire
+from agentcore_memory._history import Clock
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.layout import Layout
+from agentcore_memory.records import Record
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.transport import Json, Transport
+
+_UPDATED = _wire.SYSTEM_PREFIX + "updatedAt"
+_RECORD_TYPE = _wire.SYSTEM_PREFIX + "recordType"
+
+
+class Backend:
+    """The declaration, found out once if it was not given, and what this process has written lately."""
+
+    def __init__(self, transport: Transport, spec: MemorySpec | None) -> None:
+        self._transport = transport
+        self._layout = Layout(spec, self.strategy_id) if spec else None
+        self._live: Json | None = None
+        self._lock = threading.RLock()
+        self.clock = lru_cache(4096)(lambda actor_id, session_id: Clock())
+        self.writes = lru_cache(4096)(_no_writes)
+
+    @property
+    def ready(self) -> bool:
+        """Whether `layout` answers without a request."""
+        return self._layout is not None
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout is None:
+            from agentcore_memory.spec.live import from_live
+
+            self._layout = Layout(from_live(self.live()), self.strategy_id)
+        return self._layout
+
+    def live(self) -> Json:
+        with self._lock:
+            if self._live is None:
+                self._live = self._transport.describe()
+            return self._live
+
+    def live_strategy(self, name: str) -> Json:
+        for strategy in self.live().get("strategies", ()):
+            if strategy["name"] == name:
+                return dict(strategy)
+        raise ConfigurationError(
+            f"Memory {self._transport.memory_id} has no strategy {name!r}: deploy it first."
+        )
+
+    def strategy_id(self, name: str) -> str:
+        return str(self.live_strategy(name)["strategyId"])
+
+    def read_record(self, wire: Mapping[str, Any]) -> Record:
+        namespaces, strategy_id = wire.get("namespaces"), wire.get("memoryStrategyId")
+        namespace = namespaces[0] if namespaces else ""
+        created = updated = _wire.read_time(wire["createdAt"])
+        metadata, reflection = {}, False
+        for key, value in (wire.get("metadata") or {}).items():
+            if not key.startswith(_wire.SYSTEM_PREFIX):
+                metadata[key] = _wire.read_value(value)
+            elif key == _UPDATED:
+                updated = _wire.read_value(value)
+            elif key == _RECORD_TYPE:
+                reflection = value.get("stringValue") == "REFLECTION"
+        home = self.layout.home_of(namespace, strategy_id, reflection)
+        moment, expiry = wire.get("timestamp"), wire.get("expiresAt")
+        return Record(
+            wire["memoryRecordId"],
+            wire["content"].get("text") or "",
+            namespace,
+            wire.get("score"),
+            home.kind if home else "other",
+            home.name if home else None,
+            metadata,
+            created,
+            updated,
+            created if moment is None else _wire.read_time(moment),
+            None if expiry is None else _wire.read_time(expiry),
+            strategy_id,
+        )
+
+
+def _no_writes(actor_id: str) -> dict[str, datetime]:
+    """When this process last gave an actor `content` to extract, and `records`. Erasure waits for both."""
+    return {}

@@ -1,0 +1,232 @@
+"""Any number of record writes: batched by namespace, paced, retried, and accounted for one by one."""
+
+import random
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agentcore_memory import _threads, _wire
+from agentcore_memory.errors import (
+    AgentCoreMemoryError,
+    InvalidInput,
+    PartialFailure,
+    Throttled,
+    Unavailable,
+)
+from agentcore_memory.pacing import overlapped
+from agentcore_memory.transport import Json, Transport
+
+CREATE, UPDATE, DELETE = (f"Batch{verb}MemoryRecords" for verb in ("Create", "Update", "Delete"))
+
+_BATCH = 100
+_BUFFER = 5000
+_ROUNDS = 6
+_RETRYABLE = (408, 409, 429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Failure:
+    position: int
+    """In the input, from 0."""
+    item: Any = field(repr=False)
+    code: int | None
+    """Like an HTTP status. None if the whole request failed, or the item was never sent."""
+    reason: str
+
+
+@dataclass
+class BulkResult:
+    succeeded: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    taken: int = 0
+    """Items read from the input. Each is counted in `succeeded` or listed in `failures`."""
+    _ids: dict[int, str] | None = field(default=None, repr=False)
+
+    @property
+    def ids(self) -> list[str]:
+        """The ids of the records that succeeded, in input order."""
+        if self._ids is None:
+            raise InvalidInput(
+                "Ids are kept only when the input is a list, so that a stream takes no memory."
+            )
+        return [self._ids[position] for position in sorted(self._ids)]
+
+
+class Write(NamedTuple):
+    """One item on the wire, with what it must share with the rest of its batch."""
+
+    wire: Json
+    namespaces: tuple[str, ...]
+    expiry: tuple[str, str | int] | None = None
+    on_missing: str = "fail"
+    """What a 404 means: `fail`, `retry` (a new record may not be visible yet) or `done`."""
+
+
+class _Entry(NamedTuple):
+    position: int
+    item: Any
+    write: Write
+
+
+_Outcome = tuple[_Entry, str | Failure]
+"""The record's id, or why there is none."""
+
+
+class Bulk:
+    def __init__(self, transport: Transport, operation: str, idempotency_key: str | None = None) -> None:
+        self._transport, self._operation = transport, operation
+        self._replayable = idempotency_key is not None
+        self._key = idempotency_key if self._replayable else uuid.uuid4().hex
+        self._result = BulkResult()
+        self._stopped_by: AgentCoreMemoryError | None = None
+        self._input_error: Exception | None = None
+
+    def run(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> BulkResult:
+        result = self._result
+        entries: Iterable[_Entry] = self._entries(items, prepare)
+        if isinstance(items, Sized):
+            # It is in memory anyway: check all of it before sending any, and keep the ids.
+            entries, result._ids = list(entries), {}
+            if result.failures:
+                first = result.failures[0]
+                raise InvalidInput(f"Item {first.position}: {first.reason} Nothing was sent.")
+        for outcomes in overlapped(self._send, _batches(entries)):
+            for entry, outcome in outcomes:
+                if isinstance(outcome, Failure):
+                    result.failures.append(outcome)
+                    continue
+                result.succeeded += 1
+                if result._ids is not None and outcome:
+                    result._ids[entry.position] = outcome
+        return self._finish()
+
+    def _finish(self) -> BulkResult:
+        result, stopped_by = self._result, self._stopped_by
+        result.failures.sort(key=lambda failure: failure.position)
+        summary = (
+            f"{self._operation} on memory {self._transport.memory_id}: {result.succeeded} of the "
+            f"{result.taken} records read succeeded."
+        )
+        if self._input_error:
+            raise PartialFailure(f"{summary} Then reading the input failed.", result) from self._input_error
+        if stopped_by and not result.succeeded and not isinstance(stopped_by, Throttled | Unavailable):
+            raise stopped_by
+        if result.failures:
+            first = result.failures[0]
+            detail = f"Item {first.position} failed with {first.code or 'an error'}: {first.reason}"
+            raise PartialFailure(f"{summary} {detail} See .result.failures.", result) from stopped_by
+        return result
+
+    def _entries(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> Iterator[_Entry]:
+        try:
+            for position, item in enumerate(items):
+                self._result.taken += 1
+                try:
+                    yield _Entry(position, item, prepare(item))
+                except InvalidInput as error:
+                    self._result.failures.append(Failure(position, item, None, str(error)))
+                if self._stopped_by:
+                    return
+        except Exception as error:
+            if isinstance(items, Sized) or self._result.taken <= 1:
+                raise
+            self._input_error = error
+
+    def _send(self, batch: Sequence[_Entry]) -> list[_Outcome]:
+        settled: list[_Outcome] = []
+        unsure = False  # Whether a request may have been carried out without our hearing of it.
+        answered = 0
+        for attempt in range(_ROUNDS):
+            _threads.pause(attempt and random.uniform(0.05, 0.1) * 2**attempt)
+            error = self._stopped_by
+            try:
+                reply = None if error else self._request(batch, answered)
+            except AgentCoreMemoryError as raised:
+                error, unsure = raised, unsure or isinstance(raised, Unavailable)
+                if isinstance(error, Throttled | Unavailable) and attempt == answered < _ROUNDS - 1:
+                    continue  # Once more, with the same token.
+                self._stopped_by, reply = error, None
+            if reply is None:
+                return settled + [(e, Failure(e.position, e.item, None, str(error))) for e in batch]
+            answered += 1
+            unsure = unsure or reply["ResponseMetadata"].get("RetryAttempts", 0) > 0
+            again = []
+            for entry, outcome in self._outcomes(batch, reply, unsure):
+                if isinstance(outcome, Failure) and _worth_retrying(entry, outcome) and attempt < _ROUNDS - 1:
+                    again.append(entry)
+                else:
+                    settled.append((entry, outcome))
+            if not (batch := again):
+                break
+        return settled
+
+    def _request(self, batch: Sequence[_Entry], answered: int) -> Json:
+        first, creating = batch[0], self._operation == CREATE
+        return self._transport.call(
+            self._operation,
+            paced=True,
+            records=[
+                e.write.wire | ({"requestIdentifier": str(e.position)} if creating else {}) for e in batch
+            ],
+            recordExpirySpecification=first.write.expiry and dict([first.write.expiry]),
+            clientToken=_wire.token(self._key, first.write.namespaces, first.position, answered)
+            if creating
+            else None,
+        )
+
+    def _outcomes(self, batch: Sequence[_Entry], reply: Json, unsure: bool) -> Iterator[_Outcome]:
+        from agentcore_memory._failures import without_values
+
+        member = "requestIdentifier" if self._operation == CREATE else "memoryRecordId"
+        failed = {record.get(member): record for record in reply.get("failedRecords") or ()}
+        stored = {record.get(member): record for record in reply.get("successfulRecords") or ()}
+        for entry in batch:
+            key = entry.write.wire.get("memoryRecordId", str(entry.position))
+            code = failed.get(key, {}).get("errorCode")
+            if key in stored:
+                yield entry, stored[key]["memoryRecordId"]
+            elif code == 404 and (entry.write.on_missing == "done" or (unsure and self._operation == DELETE)):
+                yield entry, key
+            elif key not in failed and (self._replayable or unsure) and self._operation == CREATE:
+                yield entry, ""  # The service ignored a token that it had seen.
+            else:
+                reason = failed.get(key, {}).get("errorMessage") or "The service gave no reason."
+                yield entry, Failure(entry.position, entry.item, code, without_values(reason))
+
+
+def read_ahead(items: Iterable[Any]) -> Iterable[Any]:
+    """Finish reading a stream before any of it is changed: it may be a listing, which changes would shift.
+
+    What does not fit in a few megabytes waits in a nameless temporary file.
+    """
+    return items if isinstance(items, Sized) else _spooled(items)
+
+
+def _spooled(items: Iterable[Any]) -> Iterator[Any]:
+    import pickle
+    from tempfile import SpooledTemporaryFile
+
+    with SpooledTemporaryFile(8_000_000) as spool:
+        count = sum(bool(spool.write(pickle.dumps(item))) for item in items)
+        spool.seek(0)
+        yield from (pickle.load(spool) for _ in range(count))
+
+
+def _worth_retrying(entry: _Entry, failure: Failure) -> bool:
+    return failure.code in _RETRYABLE or (failure.code == 404 and entry.write.on_missing == "retry")
+
+
+def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+    """How IAM judges a batch that mixes namespaces is not documented, so none does."""
+    open_batches: dict[object, list[_Entry]] = {}
+    held = 0
+    for entry in entries:
+        key: object = entry.write.namespaces, entry.write.expiry
+        open_batches.setdefault(key, []).append(entry)
+        held += 1
+        if len(open_batches[key]) == _BATCH or held > _BUFFER:
+            batch = open_batches.pop(key if len(open_batches[key]) == _BATCH else next(iter(open_batches)))
+            held -= len(batch)
+            yield batch
+    yield from open_batches.values()

@@ -1,0 +1,170 @@
+"""Messages as an event's payload. Stored events depend on this format.
+
+Text goes in conversational items and JSON in json items, where extraction and other tools can read them.
+If that alone would not read back equal, an outline follows in blob items: one JSON text, cut to size,
+`{"acmem":1,"messages":[...]}`. Each entry has a `role` and one of `text` (how many conversational items to
+join), `json` (take the next json item) or `value` (the content itself), and may have `call` (id and name)
+or `result` (id and error flag). In a value, `{"$":"<base64>"}` is bytes and other `$` keys gain a `$`.
+"""
+
+import json
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from typing import Any, get_args
+
+from agentcore_memory import _sdk_messages, _wire
+from agentcore_memory.errors import ConfigurationError, InvalidInput
+from agentcore_memory.messages import Message, Role, ToolCall, ToolResult
+
+Item = dict[str, Any]
+
+ITEM_BYTES = 100_000
+_ITEMS = 100
+_EVENT_BYTES = 10_000_000
+_DEPTH = 100
+_OUTLINE = '{"acmem":'
+_ROLES: dict[str, Role] = {role.upper(): role for role in get_args(Role)}
+_TOO_LARGE = (
+    "This turn is larger than one event: 10 MB in all, in 100 items of 100 KB, with bytes counting 4/3. "
+    "Nothing was sent. Store large content elsewhere and keep a link, or add it in several turns."
+)
+
+
+def encode(messages: Iterable[Message]) -> list[Item]:
+    items: list[Item] = []
+    outline = [_place(message, items) for message in checked(messages)]
+    if not outline:
+        raise InvalidInput("There is nothing to store: every message is missing or empty.")
+    plain = all(entry.keys() == {"role", "text"} and entry["text"] == 1 for entry in outline)
+    if not plain or any(_sdk_messages.resembles(item["conversational"]["content"]["text"]) for item in items):
+        text = json.dumps({"acmem": 1, "messages": outline}, separators=(",", ":"))
+        items += ({"blob": text[at : at + ITEM_BYTES]} for at in range(0, len(text), ITEM_BYTES))
+    if len(items) > _ITEMS or len(json.dumps(items)) > _EVENT_BYTES:
+        raise InvalidInput(_TOO_LARGE)
+    return items
+
+
+def encode_for_extraction(messages: Iterable[Message]) -> list[Item]:
+    """IngestData's payload, which is never read back."""
+    items: list[Item] = []
+    for message in checked(messages):
+        if _place(message, items).keys() & {"value", "call"}:
+            raise InvalidInput("ingest takes text and JSON of up to 100 KB, not bytes or tool calls.")
+    if not 1 <= len(items) <= _ITEMS or len(json.dumps(items, ensure_ascii=False).encode()) > ITEM_BYTES:
+        raise InvalidInput("ingest takes 1 to 100 messages of 100 KB in all. Split them over several calls.")
+    return items
+
+
+def checked(messages: Iterable[Message]) -> Iterator[Message]:
+    """Messages with a known role. Empty text is dropped: the service and models both refuse it."""
+    for position, message in enumerate(messages):
+        if not isinstance(message, Message):
+            raise InvalidInput(f"Expected Message(role, content), not {type(message).__name__}.")
+        if str(message.role).upper() not in _ROLES:
+            raise InvalidInput(f"The role of message {position} must be one of {get_args(Role)}.")
+        if message.content != "":
+            yield message
+
+
+def decode(items: list[Item]) -> tuple[Message, ...]:
+    if items and isinstance(items[-1].get("blob"), str):
+        blobs = [blob for item in items if isinstance(blob := item.get("blob"), str)]
+        if blobs[0].startswith(_OUTLINE):
+            return tuple(_outlined(json.loads("".join(blobs)), items))
+    messages: list[Message] = []
+    for item in items:
+        if said := item.get("conversational"):
+            role, text = _ROLES.get(said["role"], "other"), said["content"].get("text") or ""
+            if _sdk_messages.resembles(text):
+                messages += _sdk_messages.unwrap(role, text)
+            else:
+                messages.append(Message(role, text))
+        elif data := item.get("json"):
+            messages.append(Message("other", data.get("content")))
+        else:
+            messages += _sdk_messages.unwrap_blob(item.get("blob"))
+    return tuple(messages)
+
+
+def _place(message: Message, items: list[Item]) -> Item:
+    """Add the message's readable items, and return its entry in the outline."""
+    entry: Item = {"role": message.role.lower()}
+    content = message.content
+    if isinstance(content, ToolCall):
+        return entry | {"call": _pack([content.id, content.name]), "value": _pack(content.input)}
+    if isinstance(content, ToolResult):
+        entry["result"] = _pack([content.id, content.is_error])
+        content = content.output
+    if isinstance(content, str) and content:
+        parts = list(_split(content))
+        items += ({"conversational": {"role": message.role.upper(), "content": {"text": p}}} for p in parts)
+        return entry | {"text": len(parts)}
+    packed = _pack(content)
+    is_json = isinstance(content, dict | list) and "result" not in entry and not _holds_bytes(content)
+    if is_json and len(json.dumps(content)) <= ITEM_BYTES:
+        items.append({"json": {"content": content}})
+        return entry | {"json": 1}
+    return entry | {"value": packed}
+
+
+def _split(text: str) -> Iterator[str]:
+    if len(text) > _EVENT_BYTES:
+        raise InvalidInput(_TOO_LARGE)
+    data, at = _wire.utf8(text, "A message"), 0
+    while at < len(data):
+        part = data[at : at + ITEM_BYTES].decode(errors="ignore")  # Leaves a cut character for the next.
+        at += len(part.encode())
+        yield part
+
+
+def _outlined(outline: Item, items: list[Item]) -> Iterator[Message]:
+    if outline["acmem"] != 1:
+        raise ConfigurationError("A newer agentcore-memory-kit wrote this event: upgrade to read it.")
+    readable = iter(items)
+    for entry in outline["messages"]:
+        if "text" in entry:
+            content = "".join(
+                next(readable)["conversational"]["content"]["text"] for _ in range(entry["text"])
+            )
+        else:
+            content = next(readable)["json"]["content"] if "json" in entry else _unpack(entry["value"])
+        if call := entry.get("call"):
+            yield Message(entry["role"], ToolCall(call[0], call[1], content))
+        elif result := entry.get("result"):
+            yield Message(entry["role"], ToolResult(result[0], content, result[1]))
+        else:
+            yield Message(entry["role"], content)
+
+
+def _pack(value: object, depth: int = 0) -> Any:
+    if depth > _DEPTH:
+        raise InvalidInput(f"A message is nested more than {_DEPTH} deep, or holds itself. Flatten it.")
+    if isinstance(value, bytes | bytearray):
+        return {"$": b64encode(value).decode()}
+    if isinstance(value, list):
+        return [_pack(item, depth + 1) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"$" * key.startswith("$") + key: _pack(item, depth + 1) for key, item in value.items()}
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise InvalidInput(
+        f"A message holds a {type(value).__name__} that would not read back equal. Use text, bytes, finite "
+        "numbers, lists, and dicts with string keys."
+    )
+
+
+def _unpack(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unpack(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$" in value:
+        return b64decode(value["$"])
+    return {key.removeprefix("$"): _unpack(item) for key, item in value.items()}
+
+
+def _holds_bytes(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_bytes, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, bytes | bytearray)

@@ -1,0 +1,218 @@
+"""One user's conversations and records."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from agentcore_memory import _bulk, _payloads, _search, _threads, _wire, _writes
+from agentcore_memory._bulk import BulkResult
+from agentcore_memory._settling import extraction_time
+from agentcore_memory.erasure import Erasure, Receipt
+from agentcore_memory.errors import AccessDenied, InvalidInput, NotFound, WaitTimeout
+from agentcore_memory.filters import Filters, Where
+from agentcore_memory.layout import checked_namespace
+from agentcore_memory.messages import Event, Message
+from agentcore_memory.records import NewRecord, Record, Ttl
+from agentcore_memory.session import Session
+from agentcore_memory.spec import ids
+from agentcore_memory.spec.templates import ACTOR
+
+if TYPE_CHECKING:
+    from agentcore_memory.memory import Memory
+    from agentcore_memory.transport import Json
+
+
+class Actor:
+    """A handle: making one sends nothing. Get it from `Memory.actor`."""
+
+    def __init__(
+        self, memory: Memory, id: ids.Id, tenant: ids.Id | None, variables: Mapping[str, str]
+    ) -> None:
+        self.memory = memory
+        self.id = id
+        self.tenant = tenant
+        self._transport = memory.transport
+        self._backend = memory._backend
+        self._layout = self._backend.layout
+        self.wire_id = ids.encode_actor(id, tenant, multi_tenant=self._layout.spec.multi_tenant)
+        """The `actorId` that the service sees. Give this one to a harness or to another tool."""
+        self.variables = self._layout.checked_variables(variables)
+        self._values = self.variables | {ACTOR: self.wire_id}
+
+    def __repr__(self) -> str:
+        return f"Actor({self.id!r}, tenant={self.tenant!r})"
+
+    def session(self, id: ids.Id) -> Session:
+        return Session(self, id)
+
+    def sessions(self) -> list[Session]:
+        """The conversations that have events, most recently started first."""
+        listed = self._listed_sessions(filter={"eventFilter": "HAS_EVENTS"})
+        listed.sort(key=lambda session: _wire.read_time(session["createdAt"]), reverse=True)
+        return [
+            Session(self, ids.decode(s["sessionId"], ids.SESSION_LIMIT), _wire.read_time(s["createdAt"]))
+            for s in listed
+            if not s["sessionId"].startswith(ids.ERASURE_NOTE)
+        ]
+
+    def search(
+        self,
+        query: str,
+        *,
+        top_k: int = 10,
+        min_score: float | None = None,
+        strategy: str | None = None,
+        where: Filters = (),
+        shared: bool = False,
+    ) -> list[Record]:
+        """This actor's best matches, best first; with `shared`, among the shared namespaces too."""
+        search = _search.Search(self._transport, self._backend, query, where, min_score)
+        return search.for_actor(self._values, top_k, strategy, shared)
+
+    def records(self, *, strategy: str | None = None, where: Filters = ()) -> Iterator[Record]:
+        """Every record that is this actor's, fetched as you go."""
+        areas = self._layout.areas(self._values, strategy)
+        keep = _search.owned_by(self._backend, self._values, strategy)
+        return _search.listing(self._transport, self._backend, areas, where, keep)
+
+    def remember(
+        self,
+        records: str | NewRecord | Iterable[str | NewRecord],
+        *,
+        ttl_days: Ttl = "default",
+        idempotency_key: str | None = None,
+    ) -> BulkResult:
+        """Write records as they are, by default among the facts and with that strategy's TTL.
+
+        Raises `PartialFailure` if any is still not stored after retries.
+        """
+
+        def prepare(item: str | NewRecord) -> _bulk.Write:
+            record = item if isinstance(item, NewRecord) else NewRecord(item)
+            self._backend.writes(self.wire_id)["records"] = _wire.now()
+            return _writes.creation(self._backend, replace(record, namespace=self._own(record)), ttl_days)
+
+        if isinstance(records, Mapping | bytes):
+            raise InvalidInput(f"remember takes strings or NewRecords, not a {type(records).__name__}.")
+        items = [records] if isinstance(records, str | NewRecord) else records
+        return _bulk.Bulk(self._transport, _bulk.CREATE, idempotency_key).run(items, prepare)
+
+    def ingest(
+        self,
+        messages: Iterable[Message],
+        *,
+        session: ids.Id | None = None,
+        timestamp: datetime | None = None,
+        metadata: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+    ) -> ids.Id:
+        """Have records extracted from text or JSON, and store no event. Returns the session they are under.
+
+        One call takes 100 messages of 100 KB in all. Self-managed strategies do not see them.
+        """
+        if not self._layout.spec.placements:
+            raise InvalidInput("This memory has no strategy that would extract anything. Use remember().")
+        session_id = None if session is None else ids.encode(session, ids.SESSION_LIMIT, "session id")
+        reply = self._transport.call(
+            "IngestData",
+            paced=True,
+            actorId=self.wire_id,
+            sessionId=session_id,
+            source={"inline": {"payload": _payloads.encode_for_extraction(messages)}},
+            contentTimestamp=_wire.now() if timestamp is None else _wire.aware(timestamp),
+            metadata=_wire.event_metadata(metadata or {}),
+            clientToken=None
+            if idempotency_key is None
+            else _wire.token(self.wire_id, session_id, idempotency_key),
+            **self._extraction(),
+        )
+        return ids.decode(reply["sessionId"], ids.SESSION_LIMIT) if session is None else session
+
+    def wait_for_records(
+        self, after: Event | datetime, *, strategy: str | None = None, timeout: float | None = None
+    ) -> list[Record]:
+        """Wait until this actor has records created since a write, and return those.
+
+        `timeout` is in seconds: by default 5 minutes, or 17 when only episodes can come.
+        """
+        since = _wire.aware(after.timestamp if isinstance(after, Event) else after)
+        if isinstance(after, Event) and not (after.extracted and self._layout.spec.strategies):
+            raise InvalidInput(
+                "No records will come: this event skipped extraction, or there is no strategy."
+            )
+        self._layout.named(strategy)
+        awaited = [s for s in self._layout.spec.strategies if strategy in (None, s.name)]
+        if timeout is None:
+            timeout = min(map(extraction_time, awaited), default=_writes.LISTING_LAG).total_seconds()
+        started = time.monotonic()
+        where = Where.created_after(since - timedelta(milliseconds=1))
+        while not (found := list(self.records(strategy=strategy, where=where))):
+            waited = time.monotonic() - started
+            if waited >= timeout:
+                raise WaitTimeout(self._why_nothing(timeout))
+            _threads.pause(min(0.25 + waited / 4, 10, timeout - waited))
+        return found
+
+    def erase(
+        self,
+        *,
+        wait: bool = False,
+        settle: timedelta | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int], object] | None = None,
+    ) -> Receipt:
+        """Remove every event and record that is this actor's, and check that none is listed.
+
+        After recent writes, extraction may still add records. The receipt is then `pending` and says when to
+        run this again; `wait` stays until then instead. `settle` replaces the estimate of how long that is.
+        `progress` is called with the number of items just removed.
+        """
+        return Erasure(self, None, settle, progress).run(wait=wait, dry_run=dry_run)
+
+    def _own(self, record: NewRecord) -> str:
+        if record.namespace is None:
+            return self._layout.namespace(self._layout.remembered, self._values)
+        root = "" if record.namespace.startswith("/") else self._layout.spec.root.fill(self._values)
+        if not self._layout.owns(self._values, namespace := checked_namespace(root + record.namespace)):
+            raise InvalidInput(
+                f"{namespace} would not be this actor's. Choose another, or use write_records()."
+            )
+        return namespace
+
+    def _extraction(self) -> dict[str, Any]:
+        """What a request that feeds extraction must carry."""
+        self._layout.require_variables(self.variables, "AWS would accept this and extract nothing")
+        self._backend.writes(self.wire_id)["content"] = _wire.now()
+        return {"extractionConfig": {"namespaceVariables": self.variables} if self.variables else None}
+
+    def _listed_sessions(self, **parameters: Any) -> list[Json]:
+        try:
+            return list(
+                self._transport.items("ListSessions", "sessionSummaries", actorId=self.wire_id, **parameters)
+            )
+        except NotFound:
+            # An actor without events and a missing memory look alike here, but only the second fails this.
+            self._transport.call("ListEvents", actorId=self.wire_id, sessionId="none", maxResults=1)
+            return []
+
+    def _why_nothing(self, timeout: float) -> str:
+        try:
+            reasons = {
+                f"{job.reason} ({job.remedy})" for job in self.memory.failed_jobs(actor_id=self.wire_id)
+            }
+            jobs = (
+                f"Extraction failed for this actor: {'; '.join(sorted(reasons))}"
+                if reasons
+                else ("No extraction job has failed for this actor.")
+            )
+        except AccessDenied:
+            jobs = "Failed jobs could not be listed without the operate grant."
+        return (
+            f"No new record appeared in memory {self.memory.id} within {timeout:g} s. {jobs} "
+            "Extraction takes up to 3 minutes, and episodes 15 after the conversation ends. "
+            "It may also have found nothing new."
+        )

@@ -1,0 +1,194 @@
+"""The client for asyncio. Every method is its namesake in the sync client, run on a thread."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from functools import cache, partial, wraps
+from itertools import islice
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
+
+from agentcore_memory import _threads
+from agentcore_memory.actor import Actor
+from agentcore_memory.memory import Memory, Options
+from agentcore_memory.messages import Event
+from agentcore_memory.session import Session
+from agentcore_memory.spec import ids
+from agentcore_memory.spec.environment import DEFAULT_PREFIX
+from agentcore_memory.spec.memory import MemorySpec
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+
+
+async def _run(work: Callable[[], R]) -> R:
+    stop = threading.Event()
+
+    def stoppable() -> R:
+        _threads.cancelled.set(stop)
+        return work()
+
+    try:
+        return await asyncio.wrap_future(_threads.submit(stoppable))
+    finally:
+        stop.set()
+
+
+async def _iterate(begin: Callable[[], Iterator[R]], chunk: int) -> AsyncIterator[R]:
+    items, failure = cache(begin), None
+
+    def take(into: list[R]) -> None:
+        into.extend(islice(items(), chunk))
+
+    while failure is None:
+        taken: list[R] = []
+        try:
+            await _run(partial(take, taken))
+        except Exception as error:  # What came before it is delivered first, as in the sync client.
+            failure = error
+        for item in taken:
+            yield item
+        if len(taken) < chunk and failure is None:
+            return
+    raise failure
+
+
+def _awaited(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: _Handle[S], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await _run(lambda: method(self.sync, *args, **kwargs))
+
+    return call
+
+
+def _iterated(
+    method: Callable[Concatenate[S, P], Iterator[R]], chunk: int = 100
+) -> Callable[Concatenate[Any, P], AsyncIterator[R]]:
+    @wraps(method)
+    def call(self: _Handle[S], /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
+        return _iterate(lambda: method(self.sync, *args, **kwargs), chunk)
+
+    return call
+
+
+class _Handle(Generic[S]):
+    """While making the sync handle would take a GetMemory, that waits for the first call, on a thread."""
+
+    def __init__(self, make: Callable[[], S], ready: bool) -> None:
+        self._make, self._ready = cache(make), ready
+        if ready:
+            self._make()
+
+    @property
+    def sync(self) -> S:
+        """The same handle in the sync client."""
+        return self._make()
+
+
+class AsyncSession(_Handle[Session]):
+    add_turn = _awaited(Session.add_turn)
+    turns = _awaited(Session.turns)
+    events = _iterated(Session.events)
+    event = _awaited(Session.event)
+    context = _awaited(Session.context)
+    branches = _awaited(Session.branches)
+    delete_event = _awaited(Session.delete_event)
+    redact = _awaited(Session.redact)
+    erase = _awaited(Session.erase)
+
+    def __init__(self, make: Callable[[], Session], ready: bool, id: ids.Id) -> None:
+        super().__init__(make, ready)
+        self.id = id
+        self.wire_id = ids.encode(id, ids.SESSION_LIMIT, "session id")
+
+    def fork(self, name: ids.Id, *, at: Event) -> AsyncSession:
+        return AsyncSession(lambda: self.sync.fork(name, at=at), self._ready, self.id)
+
+    def branch(self, name: ids.Id) -> AsyncSession:
+        return AsyncSession(lambda: self.sync.branch(name), self._ready, self.id)
+
+
+class AsyncActor(_Handle[Actor]):
+    search = _awaited(Actor.search)
+    records = _iterated(Actor.records)
+    remember = _awaited(Actor.remember)
+    ingest = _awaited(Actor.ingest)
+    wait_for_records = _awaited(Actor.wait_for_records)
+    erase = _awaited(Actor.erase)
+
+    def __init__(self, make: Callable[[], Actor], ready: bool, id: ids.Id, tenant: ids.Id | None) -> None:
+        super().__init__(make, ready)
+        self.id, self.tenant = id, tenant
+
+    @property
+    def wire_id(self) -> str:
+        return ids.encode_actor(self.id, self.tenant, multi_tenant=self.tenant is not None)
+
+    def session(self, id: ids.Id) -> AsyncSession:
+        return AsyncSession(lambda: self.sync.session(id), self._ready, id)
+
+    async def sessions(self) -> list[AsyncSession]:
+        found = await _run(lambda: self.sync.sessions())
+        return [AsyncSession(_given(session), True, session.id) for session in found]
+
+
+class AsyncMemory(_Handle[Memory]):
+    """`Memory` for asyncio. Cancelling a call stops it before its next request."""
+
+    search = _awaited(Memory.search)
+    records = _iterated(Memory.records)
+    record = _awaited(Memory.record)
+    delete_record = _awaited(Memory.delete_record)
+    write_records = _awaited(Memory.write_records)
+    update_records = _awaited(Memory.update_records)
+    delete_records = _awaited(Memory.delete_records)
+    failed_jobs = _iterated(Memory.failed_jobs)
+    redrive = _awaited(Memory.redrive)
+    changes = _iterated(Memory.changes, chunk=1)
+
+    def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
+        self._adopt(Memory(id_or_arn, spec=spec, **options))
+
+    @classmethod
+    def from_env(cls, prefix: str = DEFAULT_PREFIX, **options: Unpack[Options]) -> Self:
+        return cls.of(Memory.from_env(prefix, **options))
+
+    @classmethod
+    def of(cls, memory: Memory) -> Self:
+        """Share a sync client's connections, pacing and credentials."""
+        new = cls.__new__(cls)
+        new._adopt(memory)
+        return new
+
+    def _adopt(self, memory: Memory) -> None:
+        super().__init__(_given(memory), True)
+        self.id, self.region = memory.id, memory.region
+
+    def actor(
+        self, id: ids.Id, *, tenant: ids.Id | None = None, variables: Mapping[str, str] | None = None
+    ) -> AsyncActor:
+        make = partial(self.sync.actor, id, tenant=tenant, variables=variables)
+        return AsyncActor(make, self.sync._backend.ready, id, tenant)
+
+    async def actors(self, *, tenant: ids.Id | None = None) -> AsyncIterator[AsyncActor]:
+        async for actor in _iterate(partial(self.sync.actors, tenant=tenant), 100):
+            yield AsyncActor(_given(actor), True, actor.id, actor.tenant)
+
+    def assume(
+        self,
+        role_arn: str,
+        *,
+        actor: ids.Id | None = None,
+        tenant: ids.Id | None = None,
+        actor_tag: str = ids.ACTOR_TAG,
+        tenant_tag: str = ids.TENANT_TAG,
+    ) -> Self:
+        return self.of(
+            self.sync.assume(role_arn, actor=actor, tenant=tenant, actor_tag=actor_tag, tenant_tag=tenant_tag)
+        )
+
+
+def _given(handle: S) -> Callable[[], S]:
+    return lambda: handle

@@ -1,0 +1,86 @@
+"""The events of a memory's change feed. Each arrives at least once."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from agentcore_memory import _wire
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory.layout import strategy_name
+
+
+@dataclass(frozen=True)
+class Change:
+    """Also what an event of a type newer than this package comes as."""
+
+    type: str
+    time: datetime | None
+    memory_id: str
+    raw: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class StreamingEnabled(Change):
+    pass
+
+
+@dataclass(frozen=True)
+class RecordDeleted(Change):
+    """The service does not say which namespace the record was in."""
+
+    record_id: str
+
+
+@dataclass(frozen=True)
+class _RecordWritten(Change):
+    record_id: str
+    namespace: str
+    strategy: str | None
+    created_at: datetime | None
+    metadata: Mapping[str, Any]
+    text: str | None
+    """None unless the stream carries full content."""
+
+
+@dataclass(frozen=True)
+class RecordCreated(_RecordWritten):
+    pass
+
+
+@dataclass(frozen=True)
+class RecordUpdated(_RecordWritten):
+    pass
+
+
+_WRITTEN = {"MemoryRecordCreated": RecordCreated, "MemoryRecordUpdated": RecordUpdated}
+
+
+def parse_change(data: bytes | str) -> Change:
+    """One Kinesis record's data."""
+    try:
+        return _change(json.loads(data)["memoryStreamEvent"])
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InvalidInput(
+            f"This is not an AgentCore Memory stream event ({type(error).__name__}). "
+            "Does something else write to the stream?"
+        ) from None
+
+
+def _change(raw: dict[str, Any]) -> Change:
+    kind, time = raw["eventType"], raw.get("eventTime")
+    common = kind, _wire.read_time(time) if time else None, raw.get("memoryId", ""), raw
+    if written := _WRITTEN.get(kind):
+        return written(
+            *common,
+            raw["memoryRecordId"],
+            next(iter(raw.get("namespaces") or ()), ""),
+            strategy_name(raw.get("memoryStrategyId")),
+            _wire.read_epoch(raw["createdAt"]) if raw.get("createdAt") else None,
+            {key: _wire.read_value(value) for key, value in (raw.get("metadata") or {}).items()},
+            raw.get("memoryRecordText"),
+        )
+    if kind == "MemoryRecordDeleted":
+        return RecordDeleted(*common, raw["memoryRecordId"])
+    return StreamingEnabled(*common) if kind == "StreamingEnabled" else Change(*common)

@@ -1,0 +1,1 @@
+"""Bridges to agent frameworks. Each needs its own extra."""

@@ -1,0 +1,82 @@
+"""Extraction jobs that failed. AWS never retries them by itself."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from agentcore_memory.errors import NotFound
+from agentcore_memory.layout import strategy_name
+from agentcore_memory.pacing import Pacer
+from agentcore_memory.transport import Json, Transport
+
+_LATER = True, "Bedrock failed for a moment: redrive it."
+_MODEL = False, "Correct the override's model id, then redrive."
+# By reason: whether waiting is enough, and the remedy.
+_REASONS = {
+    "LTM_RATE_EXCEEDED": (True, "Redrive slowly, or raise the quota of extraction tokens a minute."),
+    "THROTTLING": (True, "Redrive at a quiet time, or raise the model's Bedrock quota."),
+    "INTERNAL_ERROR": _LATER,
+    "MODEL_ERROR": _LATER,
+    "SERVICE_UNAVAILABLE": _LATER,
+    "MODEL_NOT_READY": _LATER,
+    "ACCESS_DENIED": (False, "Let the memory's execution role invoke the model, then redrive."),
+    "MODEL_TIMEOUT": (False, "Give the override a faster model, then redrive."),
+    "RESOURCE_NOT_FOUND": _MODEL,
+    "VALIDATION_EXCEPTION": _MODEL,
+}
+_UNKNOWN = False, "This reason is new to us: read the memory's logs before you redrive."
+
+
+@dataclass(frozen=True, slots=True)
+class FailedJob:
+    id: str
+    reason: str
+    retryable: bool
+    """Whether it can succeed with nothing changed."""
+    remedy: str
+    strategy: str | None
+    actor_id: str | None
+    """As on the wire, like `session_id`."""
+    session_id: str | None
+    event_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Redrive:
+    restarted: list[FailedJob]
+    skipped: list[FailedJob]
+    """Jobs that need their remedy first."""
+
+
+def read_job(wire: Json) -> FailedJob:
+    reason = wire.get("failureReason") or "UNKNOWN"
+    retryable, remedy = _REASONS.get(reason.removeprefix("CUSTOM_MODEL_BEDROCK_"), _UNKNOWN)
+    messages = (wire.get("messages") or {}).get("messagesList") or ()
+    return FailedJob(
+        wire["jobID"],
+        reason,
+        retryable,
+        remedy,
+        strategy_name(wire.get("strategyId")),
+        wire.get("actorId"),
+        wire.get("sessionId"),
+        tuple(dict.fromkeys(message["eventId"] for message in messages)),
+    )
+
+
+def restart(
+    transport: Transport,
+    jobs: Iterable[FailedJob],
+    per_second: float,
+    progress: Callable[[int], object] | None,
+) -> list[FailedJob]:
+    pacer, restarted = Pacer(per_second), []
+    for job in jobs:
+        pacer.wait()
+        try:
+            transport.call("StartMemoryExtractionJob", paced=True, extractionJob={"jobId": job.id})
+            restarted.append(job)
+        except NotFound:  # Someone else restarted it, unless the memory is gone, which this raises.
+            transport.call("ListMemoryExtractionJobs", maxResults=1)
+        if progress:
+            progress(1)
+    return restarted

@@ -1,0 +1,210 @@
+"""Where records live: whose a namespace is, and the fewest requests that cover one actor."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from agentcore_memory.errors import ConfigurationError, InvalidInput
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.strategies import RecordKind, SelfManaged, Semantic
+from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template, slashed
+
+Values = Mapping[str, str]
+
+_NAMESPACE = re.compile(r"[a-zA-Z0-9_/-]+(?::[a-zA-Z0-9_/-]+)*")
+_VALUE = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+
+class Home(NamedTuple):
+    """A template that holds one kind of record, under its strategy's name."""
+
+    name: str
+    kind: RecordKind
+    template: Template
+    ttl_days: int | None = None
+
+    @property
+    def private(self) -> bool:
+        return ACTOR in self.template.variables
+
+
+class Area(NamedTuple):
+    """What one request covers: a namespace, or a subtree."""
+
+    path: str
+    exact: bool = False
+
+    @property
+    def parameter(self) -> dict[str, str]:
+        return {"namespace" if self.exact else "namespacePath": self.path}
+
+    def covers(self, other: "Area") -> bool:
+        return self == other if self.exact else other.path.startswith(self.path)
+
+
+def checked_namespace(namespace: str) -> str:
+    if not (isinstance(namespace, str) and _NAMESPACE.fullmatch(namespace) and len(namespace) <= 1022):
+        raise InvalidInput(
+            "A namespace is up to 1,022 letters, digits and -_/: characters: no wildcards or {variables}. "
+            "For an actor's records use memory.actor(...), which encodes any id."
+        )
+    return slashed(namespace)
+
+
+def strategy_name(strategy_id: str | None) -> str | None:
+    return strategy_id.rpartition("-")[0] if strategy_id else None
+
+
+def fewest(areas: Iterable[Area]) -> list[Area]:
+    distinct = list(dict.fromkeys(areas))
+    return [a for a in distinct if not any(other != a and other.covers(a) for other in distinct)]
+
+
+class Layout:
+    def __init__(self, spec: MemorySpec, strategy_id: Callable[[str], str]) -> None:
+        self.spec = spec
+        self._strategy_id = strategy_id
+        homes = [Home(p.strategy.name, p.kind, p.template, p.strategy.ttl_days) for p in spec.placements]
+        facts = [home for home in homes if home.kind == "fact"]
+        beneath_root = Home(
+            facts[0].name if facts else Semantic.name,
+            "fact",
+            Template(spec.root.text + Semantic.folder),
+            facts[0].ttl_days if facts else None,
+        )
+        self.remembered = next(
+            (home for home in facts if home.private and SESSION not in home.template.variables), beneath_root
+        )
+        homes.append(self.remembered)
+        for strategy in spec.strategies:
+            if isinstance(strategy, SelfManaged):
+                homes.append(Home(strategy.name, "other", Template(f"{spec.root.text}{strategy.name}/")))
+        self.homes = tuple(dict.fromkeys(homes))
+        self.variables = {name for home in homes for name in home.template.custom_variables}
+        self.home_of = lru_cache(4096)(self._home_of)
+
+    def named(self, strategy: str | None) -> tuple[Home, ...]:
+        """A strategy's homes, or all of them for None."""
+        homes = tuple(home for home in self.homes if strategy in (None, home.name))
+        if not homes:
+            known = ", ".join(dict.fromkeys(home.name for home in self.homes))
+            raise InvalidInput(f"There is no strategy named {strategy!r}. This memory has: {known}.")
+        return homes
+
+    def checked_variables(self, values: Values) -> dict[str, str]:
+        declared = {variable.name: variable for variable in self.spec.namespace_variables}
+        for name, value in values.items():
+            if not (variable := declared.get(name)):
+                raise InvalidInput(f"{name!r} is not a namespace variable. Declared: {list(declared)}.")
+            if not (isinstance(value, str) and _VALUE.fullmatch(value)):
+                raise InvalidInput(f"Variable {name!r} takes up to 64 lowercase letters, digits, - and _.")
+            if variable.allowed_values and value not in variable.allowed_values:
+                raise InvalidInput(f"Variable {name!r} must be one of {list(variable.allowed_values)}.")
+            if variable.pattern and not re.fullmatch(variable.pattern, value):
+                raise InvalidInput(f"Variable {name!r} must match {variable.pattern}.")
+        return dict(values)
+
+    def require_variables(self, values: Values, consequence: str) -> None:
+        if missing := sorted(self.variables - values.keys()):
+            raise InvalidInput(
+                f"No value for the namespace variables {missing}, so {consequence}. "
+                "Pass them as memory.actor(..., variables={...})."
+            )
+
+    def owns(self, values: Values, namespace: str, strategy_id: str | None = None) -> bool:
+        """Whether a record is the actor's, and in the session or partition that `values` may also name."""
+        actor = values[ACTOR]
+        own = [
+            found
+            for home in self._candidates(strategy_id)
+            if home.private and (found := home.template.match(namespace, {ACTOR: actor})) is not None
+        ]
+        if own:
+            return any(
+                (SESSION in found or SESSION not in values)
+                and all(values.get(name, value) == value for name, value in found.items())
+                for found in own
+            )
+        # In a multi-tenant memory, the root of an id without a slash is a whole tenant.
+        if (
+            SESSION in values
+            or self._distance(actor) < 0
+            or not namespace.startswith(self.spec.root.fill(values))
+        ):
+            return False
+        matches = (home.template.match(namespace) or {} for home in self.homes)
+        others = (found[ACTOR] for found in matches if found.get(ACTOR, actor) != actor)
+        return not any(other.startswith(f"{actor}/") or self._distance(other) == 0 for other in others)
+
+    def areas(self, values: Values, strategy: str | None = None) -> list[Area]:
+        """The fewest requests that find an actor's records. They may find others' too: apply `owns`."""
+        homes = [h for h in self.named(strategy) if h.private]
+        if SESSION in values:
+            homes = [home for home in homes if SESSION in home.template.variables]
+        areas = [area for home in homes for area in self.areas_of(home, values)]
+        if strategy is None and SESSION not in values:
+            tops = [self._actor_folder(home, values) for home in homes]
+            areas += (Area(top) for top in tops if top and tops.count(top) > 1)
+            areas.insert(0, Area(self.spec.root.fill(values)))
+        return fewest(areas)
+
+    def areas_of(self, home: Home, values: Values) -> Iterator[Area]:
+        if any(f"{{{ACTOR}}}" in part and part.count("{") > 1 for part in home.template.text.split("/")):
+            raise ConfigurationError(
+                f"In {home.template.text} the actor shares a path segment with another variable, so "
+                "nobody can tell whose a record is. Put a slash between them, or use Memory.records()."
+            )
+        known = self._with_strategy_id(home, values)
+        leading = Template(home.template.text.partition(f"{{{ACTOR}}}")[0]).custom_variables
+        choices = {
+            variable.name: variable.allowed_values
+            for variable in self.spec.namespace_variables
+            if variable.name in leading and variable.name not in known and variable.allowed_values
+        }
+        for choice in product(*choices.values()):
+            chosen = known | dict(zip(choices, choice, strict=True))
+            yield Area(home.template.subtree(chosen), exact="{" not in home.template.fill(chosen))
+
+    def shared_areas(self, values: Values) -> list[Area]:
+        """What every actor recalls: declared subtrees, and the templates that name no actor."""
+        areas = (area for home in self.homes if not home.private for area in self.areas_of(home, values))
+        return fewest([*map(Area, self.spec.shared_namespaces), *(area for area in areas if area.exact)])
+
+    def namespace(self, home: Home, values: Values) -> str:
+        if set(home.template.custom_variables) - values.keys():
+            self.require_variables(values, "the record has no namespace")
+        return home.template.fill(self._with_strategy_id(home, values))
+
+    def _home_of(self, namespace: str, strategy_id: str | None, reflection: bool = False) -> Home | None:
+        candidates = self._candidates(strategy_id)
+        fits = [
+            (
+                (home.kind == "reflection") != reflection and reflection,
+                abs(self._distance(found.get(ACTOR))),
+                at,
+            )
+            for at, home in enumerate(candidates)
+            if (found := home.template.match(namespace)) is not None
+        ]
+        if fits:
+            return candidates[min(fits)[-1]]
+        return None if candidates is self.homes else candidates[0]
+
+    def _candidates(self, strategy_id: str | None) -> tuple[Home, ...]:
+        name = strategy_name(strategy_id)
+        return tuple(home for home in self.homes if home.name == name) or self.homes
+
+    def _distance(self, actor: str | None) -> int:
+        """How many more slashes an actor id has than those that we write."""
+        return 0 if actor is None else actor.count("/") - self.spec.multi_tenant
+
+    def _actor_folder(self, home: Home, values: Values) -> str | None:
+        head, actor, tail = home.template.text.partition(f"{{{ACTOR}}}")
+        folder = Template(head + actor + tail.partition("/")[0]).fill(self._with_strategy_id(home, values))
+        return None if "{" in folder else folder
+
+    def _with_strategy_id(self, home: Home, values: Values) -> dict[str, str]:
+        needed = STRATEGY in home.template.variables
+        return {**values, STRATEGY: self._strategy_id(home.name)} if needed else dict(values)

@@ -1,0 +1,224 @@
+"""The way in: one deployed memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+
+from agentcore_memory import _bulk, _search, _writes
+from agentcore_memory._aws import Clients
+from agentcore_memory._backend import Backend
+from agentcore_memory._bulk import BulkResult
+from agentcore_memory.actor import Actor
+from agentcore_memory.errors import ConfigurationError, InvalidInput
+from agentcore_memory.filters import Filters
+from agentcore_memory.layout import Area, checked_namespace, fewest
+from agentcore_memory.pacing import Quotas
+from agentcore_memory.records import NewRecord, Record, RecordUpdate, Ttl
+from agentcore_memory.spec import environment, ids
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.transport import Transport, region_in
+
+if TYPE_CHECKING:
+    import boto3
+    from botocore.config import Config
+
+    from agentcore_memory.changes import Change
+    from agentcore_memory.jobs import FailedJob, Redrive
+
+
+class Options(TypedDict, total=False):
+    region: str | None
+    """For a memory named by id. By default the session's, or the usual AWS settings."""
+    session: boto3.Session | None
+    config: Config | None
+    """Merged over our timeouts (5 s to connect, 20 s to read) and retries (5 attempts)."""
+    quotas: Mapping[str, float] | None
+    """Your account's requests a second, where they differ from `pacing.DEFAULT_QUOTAS`."""
+
+
+class Memory:
+    """A client for one memory. It is thread-safe: make one and keep it.
+
+    Without `spec`, the first use reads the declaration with one GetMemory.
+    """
+
+    def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"Memory() got unexpected arguments: {sorted(unknown)}")
+        region, asked = region_in(id_or_arn), options.get("region")
+        if region and asked and region != asked:
+            raise ConfigurationError(f"The memory's ARN is in {region}, not {asked}: leave the Region out.")
+        clients = Clients(region or asked, options.get("session"), options.get("config"))
+        self.transport = Transport(id_or_arn, clients, Quotas(options.get("quotas") or {}))
+        """For a request that this client has no method for."""
+        self.id = self.transport.memory_id
+        self.region = clients.region
+        self._backend = Backend(self.transport, spec)
+
+    @classmethod
+    def from_env(cls, prefix: str = environment.DEFAULT_PREFIX, **options: Unpack[Options]) -> Self:
+        """The memory that `AgentMemory.connect` put in the environment. It needs no control-plane call."""
+        arn, spec = environment.from_environment(os.environ, prefix)
+        return cls(arn, spec=spec, **options)
+
+    def __repr__(self) -> str:
+        return f"Memory({self.transport.address!r})"
+
+    @property
+    def spec(self) -> MemorySpec:
+        return self._backend.layout.spec
+
+    def actor(
+        self, id: ids.Id, *, tenant: ids.Id | None = None, variables: Mapping[str, str] | None = None
+    ) -> Actor:
+        """Any string is an id. `tenant` is required if, and only if, the memory is multi-tenant."""
+        return Actor(self, id, tenant, variables or {})
+
+    def actors(self, *, tenant: ids.Id | None = None) -> Iterator[Actor]:
+        """Everyone who has ever had an event, erased or not. Actors with only records are not listed."""
+        multi_tenant = self.spec.multi_tenant
+        if tenant is not None and not multi_tenant:
+            raise InvalidInput("This memory has no tenants: drop tenant=.")
+        prefix = "" if tenant is None else ids.encode_tenant(tenant) + "/"
+        listed = (actor["actorId"] for actor in self.transport.items("ListActors", "actorSummaries"))
+        found = (
+            ids.decode_actor(wire, multi_tenant=multi_tenant) for wire in listed if wire.startswith(prefix)
+        )
+        return (Actor(self, actor, its_tenant, {}) for actor, its_tenant in found)
+
+    def assume(
+        self,
+        role_arn: str,
+        *,
+        actor: ids.Id | None = None,
+        tenant: ids.Id | None = None,
+        actor_tag: str = ids.ACTOR_TAG,
+        tenant_tag: str = ids.TENANT_TAG,
+    ) -> Self:
+        """This memory through a role, tagged for one actor or tenant, so that IAM confines it to them.
+
+        It is cheap enough for every request: credentials are cached and refreshed, connections shared.
+        """
+        tags = {}
+        if tenant is not None:
+            tags[tenant_tag] = ids.encode_tenant(tenant)
+        if actor is not None:
+            wire_id = ids.encode_actor(actor, tenant, multi_tenant=tenant is not None)
+            tags[actor_tag] = wire_id if tenant is None else wire_id.partition("/")[2]
+        assumed = copy(self)
+        credentials = self.transport.clients.assumed(role_arn, tuple(tags.items()))
+        assumed.transport = replace(self.transport, credentials=credentials)
+        return assumed
+
+    def search(
+        self,
+        query: str,
+        *,
+        namespace: str | None = None,
+        subtree: str | None = None,
+        strategy: str | None = None,
+        top_k: int = 10,
+        min_score: float | None = None,
+        where: Filters = (),
+    ) -> list[Record]:
+        """Anyone's best matches: in exactly `namespace`, in a `subtree`, or of a `strategy`."""
+        search = _search.Search(self.transport, self._backend, query, where, min_score)
+        return search.in_areas(self._areas(namespace, subtree, strategy), top_k, strategy)
+
+    def records(
+        self,
+        *,
+        namespace: str | None = None,
+        subtree: str | None = None,
+        strategy: str | None = None,
+        where: Filters = (),
+    ) -> Iterator[Record]:
+        """Every record, whoever's it is, fetched as you go. `subtree="/"` is the whole memory."""
+        areas = self._areas(namespace, subtree, strategy)
+        return _search.listing(
+            self.transport, self._backend, areas, where, lambda r: strategy in (None, r.strategy)
+        )
+
+    def record(self, id: str, *, namespace: str) -> Record:
+        """One record, with its expiry. IAM needs the namespace; a wrong one is `NotFound`."""
+        reply = self.transport.call(
+            "GetMemoryRecord", paced=True, memoryRecordId=id, namespace=checked_namespace(namespace)
+        )
+        return self._backend.read_record(reply["memoryRecord"])
+
+    def delete_record(self, id: str, *, namespace: str) -> None:
+        self.transport.delete(
+            "DeleteMemoryRecord", paced=True, memoryRecordId=id, namespace=checked_namespace(namespace)
+        )
+
+    def write_records(
+        self, records: Iterable[NewRecord], *, ttl_days: Ttl = "default", idempotency_key: str | None = None
+    ) -> BulkResult:
+        """Create records in any namespaces, by default with the TTL of the strategy that lives there."""
+        bulk = _bulk.Bulk(self.transport, _bulk.CREATE, idempotency_key)
+        return bulk.run(records, lambda record: _writes.creation(self._backend, record, ttl_days))
+
+    def update_records(self, updates: Iterable[RecordUpdate], *, ttl_days: Ttl = "default") -> BulkResult:
+        """Change or move records. By default a record's TTL starts again; None removes it."""
+        bulk = _bulk.Bulk(self.transport, _bulk.UPDATE)
+        return bulk.run(
+            _bulk.read_ahead(updates), lambda change: _writes.update(self._backend, change, ttl_days)
+        )
+
+    def delete_records(self, records: Iterable[Record]) -> BulkResult:
+        return _bulk.Bulk(self.transport, _bulk.DELETE).run(_bulk.read_ahead(records), _writes.deletion)
+
+    def failed_jobs(self, *, actor_id: str | None = None) -> Iterator[FailedJob]:
+        """The extraction jobs that can be redriven; `actor_id` is an actor's `wire_id`."""
+        from agentcore_memory.jobs import read_job
+
+        wanted = {"status": "FAILED"} | ({"actorId": actor_id} if actor_id else {})
+        return map(
+            read_job, self.transport.items("ListMemoryExtractionJobs", "jobs", maxResults=50, filter=wanted)
+        )
+
+    def redrive(
+        self,
+        jobs: Iterable[FailedJob] | None = None,
+        *,
+        per_second: float = 1,
+        progress: Callable[[int], object] | None = None,
+    ) -> Redrive:
+        """Restart `jobs`, or every retryable one. Faster than one a second, they tend to fail again."""
+        from agentcore_memory.jobs import Redrive, restart
+
+        if not per_second > 0:
+            raise InvalidInput(f"per_second must be positive, not {per_second!r}.")
+        listed = list(self.failed_jobs() if jobs is None else jobs)
+        chosen = (job for job in listed if job.retryable or jobs is not None)
+        skipped = [job for job in listed if not job.retryable and jobs is None]
+        return Redrive(restart(self.transport, chosen, per_second, progress), skipped)
+
+    def changes(
+        self, stream_arn: str | None = None, *, from_start: bool = False, follow: bool = True
+    ) -> Iterator[Change]:
+        """This memory's change feed, from now or `from_start`; without `follow`, until it has caught up.
+
+        Without `stream_arn`, GetMemory supplies it. For production use, attach a Lambda consumer instead.
+        """
+        from agentcore_memory._feed import read_feed, stream_of
+
+        arn = stream_arn or stream_of(self._backend.live())
+        changes = read_feed(self.transport.clients, arn, from_start=from_start, follow=follow)
+        return (change for change in changes if change.memory_id == self.id)
+
+    def _areas(self, namespace: str | None, subtree: str | None, strategy: str | None) -> list[Area]:
+        homes = self._backend.layout.named(strategy)
+        if namespace is not None and subtree is None:
+            return [Area(checked_namespace(namespace), exact=True)]
+        if subtree is not None and namespace is None:
+            return [Area(checked_namespace(subtree))]
+        if strategy is not None and namespace is None:
+            return fewest(Area(home.template.subtree({})) for home in homes)
+        raise InvalidInput(
+            "Give namespace= (exactly that one), or subtree= (it and all below), or strategy=."
+        )

@@ -1,0 +1,73 @@
+"""What a conversation is made of."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Role = Literal["user", "assistant", "tool", "other"]
+
+Value = str | bytes | dict[str, Any] | list[Any] | float | bool | None
+"""Text, bytes, or JSON that may hold bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    input: Value = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    id: str
+    """The id of the call that this answers."""
+    output: Value = None
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    content: Value | ToolCall | ToolResult
+
+    @property
+    def text(self) -> str:
+        """The content if it is text; otherwise a description of it in JSON."""
+        content = self.content
+        if isinstance(content, ToolResult):
+            content = content.output
+        elif isinstance(content, ToolCall):
+            content = {"tool": content.name, "input": content.input}
+        if isinstance(content, str):
+            return content
+        return json.dumps(content, ensure_ascii=False, default=lambda data: f"<{len(data)} bytes>")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: str
+    timestamp: datetime
+    messages: tuple[Message, ...]
+    metadata: Mapping[str, str]
+    branch: str
+    """`main`, or the branch's name as the service holds it."""
+    root_id: str | None
+    """On a branch's first event, the event that it forks from."""
+    extracted: bool
+    """False if this client stored it with `extract=False`."""
+    payload: list[dict[str, Any]] = field(repr=False, compare=False)
+    """As on the wire. Blobs that other tools wrote are here and not in `messages`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A user's message and all that answers it."""
+
+    messages: tuple[Message, ...]
+    timestamp: datetime
+    """Of its last event."""
+    event_ids: tuple[str, ...]
+    unpaired: tuple[Message, ...] = ()
+    """Tool calls without a result and results without a call, left out of `messages`: models refuse them."""

@@ -1,0 +1,94 @@
+"""Keeping bulk work under the service's rate quotas."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import TypeVar
+
+from agentcore_memory import _threads
+from agentcore_memory.errors import InvalidInput
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+DEFAULT_QUOTAS: Mapping[str, float] = {
+    "CreateEvent": 200,
+    "CreateEvent/session": 5,
+    "IngestData": 10,
+    "IngestData/session": 5,
+    "ListEvents": 200,
+    "ListEvents/session": 20,
+    "GetEvent": 20,
+    "DeleteEvent": 20,
+    "DeleteEvent/session": 5,
+    "ListActors": 20,
+    "ListSessions": 20,
+    "RetrieveMemoryRecords": 30,
+    "ListMemoryRecords": 30,
+    "GetMemoryRecord": 20,
+    "DeleteMemoryRecord": 20,
+    "BatchCreateMemoryRecords": 20,
+    "BatchUpdateMemoryRecords": 20,
+    "BatchDeleteMemoryRecords": 20,
+    "ListMemoryExtractionJobs": 20,
+    "StartMemoryExtractionJob": 20,
+}
+"""Requests a second, per account and Region; `/session` is per actor and session."""
+
+_HEADROOM = 0.97  # Requests that leave evenly do not arrive evenly.
+
+
+class Pacer:
+    """Spaces work out evenly at `rate` units a second, across threads."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval = 1 / (rate * _HEADROOM)
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def wait(self, units: float = 1) -> None:
+        with self._lock:
+            now = time.monotonic()
+            turn = max(now, self._free_at)
+            self._free_at = turn + units * self._interval
+        _threads.pause(turn - now)
+
+
+class Quotas:
+    """One pacer per quota."""
+
+    def __init__(self, overrides: Mapping[str, float]) -> None:
+        for name, rate in overrides.items():
+            if name not in DEFAULT_QUOTAS or not rate > 0:
+                raise InvalidInput(
+                    f"quotas takes positive requests a second for any of {', '.join(DEFAULT_QUOTAS)}; "
+                    f"got {name}={rate}."
+                )
+        self.rates = {**DEFAULT_QUOTAS, **overrides}
+        self._pacers = {name: Pacer(rate) for name, rate in self.rates.items()}
+        self._session_pacer = lru_cache(4096)(lambda name, *session: Pacer(self.rates[name]))
+
+    def wait(self, operation: str, actor_id: str | None, session_id: str | None) -> None:
+        if session_id and (name := f"{operation}/session") in self.rates:
+            self._session_pacer(name, actor_id, session_id).wait()
+        self._pacers[operation].wait()
+
+
+def overlapped(work: Callable[[T], R], items: Iterable[T], in_flight: int = 16) -> Iterator[R]:
+    """`map` with several calls under way, in constant memory. It leaves none running when it ends."""
+    waits: deque[Callable[[], R]] = deque()
+    try:
+        for item in items:
+            waits.append(_threads.start(partial(work, item)))
+            if len(waits) >= in_flight:
+                yield waits.popleft()()
+        while waits:
+            yield waits.popleft()()
+    finally:
+        for wait in waits:
+            try:
+                wait()
+            except Exception:  # An earlier error is on its way to the caller already.
+                continue

@@ -1,0 +1,262 @@
+"""One conversation, or one branch of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from agentcore_memory import _freshness, _history, _payloads, _threads, _wire
+from agentcore_memory._history import MAIN, SKIPPED
+from agentcore_memory._search import Search
+from agentcore_memory.context import Context
+from agentcore_memory.erasure import Erasure, Receipt
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory.filters import Filters, for_events
+from agentcore_memory.messages import Event, Message, ToolCall, ToolResult, Turn, Value
+from agentcore_memory.spec import ids
+from agentcore_memory.spec.templates import SESSION
+
+if TYPE_CHECKING:
+    from agentcore_memory.actor import Actor
+
+_PER_STRATEGY = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    name: ids.Id
+    root_id: str | None
+    """The event that it forks from; None for `main`."""
+    events: int
+
+
+class Session:
+    """A handle: making one sends nothing. Get it from `Actor.session`."""
+
+    def __init__(self, actor: Actor, id: ids.Id, created_at: datetime | None = None) -> None:
+        self.actor = actor
+        self.id = id
+        self.wire_id = ids.encode(id, ids.SESSION_LIMIT, "session id")
+        self.created_at = created_at
+        """Known on handles from `Actor.sessions`."""
+        self._transport = actor.memory.transport
+        self._backend = actor.memory._backend
+        self._clock = self._backend.clock(actor.wire_id, self.wire_id)
+        self._branch = MAIN
+        self._fork: Event | None = None  # The root, until the branch's first event is stored.
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r}, branch={self._branch!r})"
+
+    def add_turn(
+        self,
+        *messages: Message,
+        user: Value = None,
+        assistant: Value = None,
+        metadata: Mapping[str, str] | None = None,
+        extract: bool = True,
+        timestamp: datetime | None = None,
+        idempotency_key: str | None = None,
+    ) -> Event:
+        """Store new messages as one event: `user`, then any `messages`, then `assistant`.
+
+        Repeating an `idempotency_key` within this conversation stores nothing more.
+        """
+        first = [] if user is None else [Message("user", user)]
+        last = [] if assistant is None else [Message("assistant", assistant)]
+        branch = {"name": self._branch} | ({"rootEventId": self._fork.id} if self._fork else {})
+        event = self._store(
+            [*first, *messages, *last], metadata or {}, extract, timestamp, branch, idempotency_key
+        )
+        self._fork = None
+        return event
+
+    def turns(self, last: int | None = None) -> list[Turn]:
+        """The `last` turns, or all, oldest first and ready for a model. A branch includes its ancestry."""
+        if last is not None and _wire.count(last, "last") == 0:
+            return []
+        first_page = 100 if last is None else min(2 * last, 100)  # Most tools write two events a turn.
+        return _history.last_turns(self._pages("ancestry", first_page), last)
+
+    def events(
+        self, *, where: Filters = (), branches: Literal["own", "ancestry", "all"] = "own"
+    ) -> Iterator[Event]:
+        """Every event, newest first, fetched as you go: this branch's own, with its ancestry, or all."""
+        if branches not in ("own", "ancestry", "all"):
+            raise InvalidInput("branches must be 'own', 'ancestry' or 'all'.")
+        pages = self._pages(branches, 100, for_events(where))
+        return (event for page in pages for event in sorted(page, key=_history.position, reverse=True))
+
+    def event(self, event_id: str) -> Event:
+        event = _history.read_event(self._call("GetEvent", eventId=event_id)["event"])
+        self._clock.saw(event.timestamp)
+        return event
+
+    def context(
+        self,
+        query: str,
+        *,
+        last: int = 10,
+        limits: int | Mapping[str, int] = _PER_STRATEGY,
+        min_score: float | None = None,
+        where: Filters = (),
+        fresh: bool | None = None,
+    ) -> Context:
+        """History and the records that bear on `query`, fetched at once.
+
+        `limits` caps each strategy's records, by name; `shared` and `other` count as names. `fresh` turns on
+        or off the look at the actor's other conversations, which is on by default where it is safe.
+        """
+        search = Search(self._transport, self._backend, query, where, min_score)
+        values = self.actor._values | {SESSION: self.wire_id}
+        if fresh is None:  # Other conversations cannot be held to a filter.
+            fresh = _freshness.is_safe(self._backend.layout.spec) and not search.filtered
+        depth = max(_wire.count(last, "last"), _freshness.NEW_TURNS if fresh else 0)
+
+        records = _threads.start(lambda: search.for_prompt(values, limits, _PER_STRATEGY))
+        turns = self.turns(depth)
+        recent: list[Turn] = []
+        complete = None
+        if fresh and len(turns) < _freshness.NEW_TURNS:
+            recent, complete = _freshness.recent_turns(self._transport, self.actor.wire_id, self.wire_id)
+        return Context(turns[max(len(turns) - last, 0) :], records(), recent, complete)
+
+    def fork(self, name: ids.Id, *, at: Event) -> Session:
+        """A new branch that continues from the event `at`. It exists once a turn is added to it."""
+        branch = self.branch(name)
+        if branch._branch in (MAIN, at.branch):
+            raise InvalidInput(f"There is a branch named {name!r} already: choose another name.")
+        branch._fork = at
+        branch._clock.saw(at.timestamp)
+        return branch
+
+    def branch(self, name: ids.Id) -> Session:
+        """A handle on a branch that exists."""
+        branch = Session(self.actor, self.id, self.created_at)
+        branch._branch, branch._clock = ids.encode(name, ids.SESSION_LIMIT, "branch name"), self._clock
+        return branch
+
+    def branches(self) -> list[Branch]:
+        """Every branch that has events, oldest first."""
+        by_name: dict[str, list[Event]] = {}
+        pages = self._pages("all", 100, payloads=False)
+        for event in sorted((event for page in pages for event in page), key=_history.position):
+            by_name.setdefault(event.branch, []).append(event)
+        return [
+            Branch(
+                ids.decode(name, ids.SESSION_LIMIT),
+                next((event.root_id for event in events if event.root_id), None),
+                len(events),
+            )
+            for name, events in by_name.items()
+        ]
+
+    def delete_event(self, event_id: str) -> None:
+        """Records that were extracted from it stay."""
+        self._transport.delete("DeleteEvent", **self._address, eventId=event_id)
+
+    def redact(self, event_id: str, *, message: int | None = None, replacement: str = "[redacted]") -> Event:
+        """Replace an event's content, or that of its `message` at this index, and keep its place in history.
+
+        The event gets a new id. Records that were extracted from it stay. Run it again if it fails.
+        """
+        old = self.event(event_id)
+        if message is not None:
+            _wire.count(message, "message", 0, len(old.messages) - 1)
+        if rooted := [branch.name for branch in self.branches() if branch.root_id == event_id]:
+            raise InvalidInput(
+                f"Branches {rooted} fork from this event, and would lose their history with it. Delete their "
+                "events first, or erase the session."
+            )
+        messages = [
+            _redacted(said, replacement) if message in (None, at) else said
+            for at, said in enumerate(old.messages)
+        ]
+        branch = {"name": old.branch} | ({"rootEventId": old.root_id} if old.root_id else {})
+        key = _wire.token("redact", event_id, message, replacement)
+        new = self._store(
+            messages or [Message("other", replacement)], old.metadata, False, old.timestamp, branch, key
+        )
+        self.delete_event(event_id)
+        return new
+
+    def erase(
+        self,
+        *,
+        wait: bool = False,
+        settle: timedelta | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int], object] | None = None,
+    ) -> Receipt:
+        """Remove this conversation's events, on all branches, and its own records. See `Actor.erase`."""
+        return Erasure(self.actor, self.wire_id, settle, progress).run(wait=wait, dry_run=dry_run)
+
+    @property
+    def _address(self) -> dict[str, Any]:
+        return {"actorId": self.actor.wire_id, "sessionId": self.wire_id}
+
+    def _call(self, operation: str, **parameters: Any) -> dict[str, Any]:
+        return self._transport.call(operation, **self._address, **parameters)
+
+    def _store(
+        self,
+        messages: Iterable[Message],
+        metadata: Mapping[str, str],
+        extract: bool,
+        timestamp: datetime | None,
+        branch: dict[str, str],
+        key: str | None,
+    ) -> Event:
+        if SKIPPED in metadata:
+            raise InvalidInput(f"The metadata key {SKIPPED!r} is reserved: pass extract=False instead.")
+        payload = _payloads.encode(messages)
+        request = {
+            "payload": payload,
+            "metadata": _wire.event_metadata(metadata if extract else {**metadata, SKIPPED: "1"}),
+            "eventTimestamp": self._clock.next() if timestamp is None else _wire.aware(timestamp),
+            "branch": None if branch["name"] == MAIN else branch,
+        }
+        stored = self._call(
+            "CreateEvent",
+            **request,
+            **(self.actor._extraction() if extract else {"extractionMode": "SKIP"}),
+            clientToken=None if key is None else _wire.token(self._address, branch["name"], key),
+        )["event"]
+        event = _history.read_event(request | {name: value for name, value in stored.items() if value})
+        self._clock.saw(event.timestamp)
+        return event
+
+    def _pages(
+        self, branches: str, size: int, filters: list[dict[str, Any]] | None = None, payloads: bool = True
+    ) -> Iterator[list[Event]]:
+        if branches == "ancestry" and (root := self._fork):
+            for page in self.branch(ids.RawId(root.branch))._pages(branches, 100, filters):
+                yield [event for event in page if _history.position(event) <= _history.position(root)]
+            return
+        wire_filter: dict[str, Any] = {"eventMetadata": filters} if filters else {}
+        # Filtered reads can lag, so the main branch is picked out here instead.
+        if branches != "all" and self._branch != MAIN:
+            wire_filter["branch"] = {"name": self._branch, "includeParentBranches": branches == "ancestry"}
+        everything = branches == "all" or (branches == "ancestry" and self._branch != MAIN)
+        for wires in self._transport.pages(
+            "ListEvents",
+            "events",
+            size,
+            **self._address,
+            includePayloads=payloads,
+            filter=wire_filter or None,
+        ):
+            events = [_history.read_event(wire) for wire in wires]
+            if events:
+                self._clock.saw(max(event.timestamp for event in events))
+            yield events if everything else [event for event in events if event.branch == self._branch]
+
+
+def _redacted(message: Message, replacement: str) -> Message:
+    if isinstance(message.content, ToolCall):
+        return Message(message.role, replace(message.content, input={"redacted": replacement}))
+    if isinstance(message.content, ToolResult):
+        return Message(message.role, replace(message.content, output=replacement))
+    return Message(message.role, replacement)
