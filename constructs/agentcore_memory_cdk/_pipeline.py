@@ -1,0 +1,146 @@
+"""Carry a memory's deliveries and changes to your functions, and keep what they fail on."""
+
+from functools import cached_property
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kinesis as kinesis
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_lambda_event_sources as sources
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sns_subscriptions as subscriptions
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory_cdk._acknowledge import acknowledge
+from agentcore_memory_cdk.destinations import Delivery
+
+_SQS_LONGEST_DAYS = 14
+_ATTEMPTS = 5
+
+
+def _queue(scope: Construct, id: str, dead_letters: sqs.IQueue | None = None) -> sqs.Queue:
+    """Messages only point at a payload, so SQS's own key will do."""
+    # A dead letter keeps its first timestamp, so the working queue must give up on it sooner.
+    days = 4 if dead_letters else _SQS_LONGEST_DAYS
+    return sqs.Queue(
+        scope,
+        id,
+        encryption=sqs.QueueEncryption.SQS_MANAGED,
+        enforce_ssl=True,
+        retention_period=Duration.days(days),
+        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=_ATTEMPTS)
+        if dead_letters
+        else None,
+    )
+
+
+def consume_changes(scope: Construct, stream: kinesis.IStream, function: lambda_.Function) -> sqs.Queue:
+    """Returns the queue that notes each batch which the function gave up on."""
+    dead_letters = _queue(scope, f"{function.node.id}DeadLetters{function.node.addr[-8:]}")
+    acknowledge(dead_letters, "AwsSolutions-SQS3", "This is the dead-letter queue of a Kinesis consumer.")
+    function.add_event_source(
+        sources.KinesisEventSource(
+            stream,
+            starting_position=lambda_.StartingPosition.TRIM_HORIZON,
+            report_batch_item_failures=True,
+            bisect_batch_on_error=True,
+            retry_attempts=_ATTEMPTS,
+            on_failure=sources.SqsDlq(dead_letters),
+        )
+    )
+    return dead_letters
+
+
+class Pipeline(Construct):
+    """A self-managed strategy's bucket, topic and queues."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        given: Delivery,
+        *,
+        key: kms.IKey | None,
+        event_expiry_days: int,
+        removal_policy: RemovalPolicy,
+    ) -> None:
+        super().__init__(scope, id)
+        # Payloads are copies of conversations: they last as long as a dead letter, but not past the events.
+        days = min(_SQS_LONGEST_DAYS, event_expiry_days)
+        self.bucket = given.bucket or self._bucket(key, days, removal_policy)
+        self.topic = given.topic or self._topic(removal_policy)
+        self.delivery = Delivery(bucket=self.bucket, topic=self.topic, topic_key=given.topic_key)
+        self._function: lambda_.Function | None = None
+        self._queue: sqs.Queue | None = None
+        if not given.topic:
+            # A topic drops what nobody subscribes to, so deliveries queue up until a function comes.
+            self._subscribed()
+
+    @cached_property
+    def dead_letters(self) -> sqs.Queue:
+        return _queue(self, "DeadLetters")
+
+    def attach(self, function: lambda_.Function) -> None:
+        if self._function:
+            raise ConfigurationError(
+                f"{self._function.node.path} already handles this strategy, and two functions would each get "
+                "half of its conversations. Declare a second SelfManaged strategy."
+            )
+        self._function = function
+        queue = self._subscribed()
+        resource = queue.node.default_child
+        assert isinstance(resource, sqs.CfnQueue)
+        # Lambda advises six times the function's timeout, which leaves room for throttled retries.
+        resource.visibility_timeout = 6 * (function.timeout or Duration.seconds(5)).to_seconds()
+        function.add_event_source(
+            sources.SqsEventSource(queue, batch_size=1, report_batch_item_failures=True)
+        )
+        function.add_to_role_policy(
+            iam.PolicyStatement(actions=["s3:GetObject"], resources=[self.bucket.arn_for_objects("*")])
+        )
+        if key := self.bucket.encryption_key:
+            function.add_to_role_policy(
+                iam.PolicyStatement(
+                    actions=["kms:Decrypt"],
+                    resources=[key.key_arn],
+                    conditions={"StringLike": {"kms:ViaService": "s3.*.amazonaws.com"}},
+                )
+            )
+
+    def _subscribed(self) -> sqs.Queue:
+        if not self._queue:
+            self._queue = _queue(self, "Queue", self.dead_letters)
+            self.topic.add_subscription(subscriptions.SqsSubscription(self._queue, raw_message_delivery=True))
+        return self._queue
+
+    def _bucket(self, key: kms.IKey | None, days: int, removal_policy: RemovalPolicy) -> s3.IBucket:
+        bucket = s3.Bucket(
+            self,
+            "Payloads",
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            encryption=s3.BucketEncryption.KMS if key else s3.BucketEncryption.S3_MANAGED,
+            encryption_key=key,
+            enforce_ssl=True,
+            lifecycle_rules=[
+                s3.LifecycleRule(
+                    expiration=Duration.days(days), abort_incomplete_multipart_upload_after=Duration.days(1)
+                )
+            ],
+            removal_policy=removal_policy,
+        )
+        acknowledge(
+            bucket,
+            "AwsSolutions-S1",
+            "It holds payloads in transit for two weeks at most. For access logs, pass a bucket of your own.",
+        )
+        return bucket
+
+    def _topic(self, removal_policy: RemovalPolicy) -> sns.ITopic:
+        key = kms.Alias.from_alias_name(self, "TopicKey", "alias/aws/sns")
+        topic = sns.Topic(self, "Topic", master_key=key, enforce_ssl=True)
+        topic.apply_removal_policy(removal_policy)
+        return topic

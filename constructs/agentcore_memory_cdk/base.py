@@ -1,0 +1,116 @@
+"""What a memory offers whether this app owns it or only refers to it."""
+
+import re
+
+from aws_cdk import Arn, ArnFormat, Token
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from constructs import Construct
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec.environment import to_environment
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory_cdk._connect import Compute, connect
+from agentcore_memory_cdk._fence import tags_of, whole_ids
+from agentcore_memory_cdk.grants import MemoryGrants, is_identity
+from agentcore_memory_cdk.scope import Scope, Tagged
+
+_ARN = re.compile(r"arn:[a-z-]+:bedrock-agentcore:[a-z0-9-]+:\d{12}:memory/[a-zA-Z][\w-]*-[a-zA-Z0-9]{10}")
+
+
+class MemoryBase(Construct):
+    """The type to accept where either an `AgentMemory` or `AgentMemory.from_arn(...)` will do."""
+
+    memory_arn: str
+    memory_id: str
+    encryption_key: kms.IKey | None
+    _account: str | None
+    _region: str
+
+    def __init__(self, scope: Construct, id: str, spec: MemorySpec | None, env_prefix: str) -> None:
+        if not re.fullmatch(r"[A-Z][A-Z0-9_]*", env_prefix):
+            raise ConfigurationError(
+                f"env_prefix {env_prefix!r} must be capitals, digits and '_', like NOTES."
+            )
+        super().__init__(scope, id)
+        self.spec = spec
+        self.env_prefix = env_prefix
+        self.grants = MemoryGrants(self)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that `Memory.from_env()` reads, for compute that `connect` does not know."""
+        if self.spec is None:
+            return {f"{self.env_prefix}_ARN": self.memory_arn}
+        return to_environment(self.spec, self.memory_arn, self.env_prefix)
+
+    def connect(self, compute: Compute, *, layer: bool = True) -> None:
+        """Make `Memory.from_env()` work in a Lambda function or an AgentCore Runtime. It grants nothing.
+
+        A Python function also gets the client as a layer; pass `layer=False` if it bundles its own.
+        """
+        connect(compute, self, self.env_prefix, self.environment, layer=layer)
+
+    def tagged_role(self, id: str, *, assumed_by: iam.IGrantable, scope: Scope) -> iam.Role:
+        """A role for `Memory.assume()`, which can be taken only with the scope's tags. Grant to it next."""
+        if not isinstance(scope, Tagged):
+            raise ConfigurationError("tagged_role takes Scope.tagged_actor() or Scope.tagged_tenant().")
+        tags = list(tags_of(scope, self._declared("A tagged role")).values())
+        conditions = whole_ids([f"aws:RequestTag/{tag}" for tag in tags])
+        conditions["ForAllValues:StringEquals"] = {"aws:TagKeys": tags}
+        caller = assumed_by.grant_principal
+        if not self._takes_identity_policy(caller):
+            raise ConfigurationError(
+                "assumed_by chooses the tags, and so the tenant. It must be a role, function or runtime "
+                "in the memory's account."
+            )
+        # Beside the caller, so that a caller in another stack makes no cycle between the stacks.
+        parent = assumed_by if isinstance(assumed_by, Construct) else self
+        trusted = iam.SessionTagsPrincipal(iam.PrincipalWithConditions(caller, conditions))
+        role = iam.Role(parent, id, assumed_by=trusted)
+        role.grant(caller, "sts:AssumeRole", "sts:TagSession")
+        return role
+
+    def _declared(self, user: str) -> MemorySpec:
+        if self.spec is None:
+            raise ConfigurationError(f"{user} needs the memory's namespaces: pass spec= to from_arn().")
+        return self.spec
+
+    def _takes_identity_policy(self, principal: iam.IPrincipal) -> bool:
+        return is_identity(principal)
+
+    def _add_to_resource_policy(self, statement: iam.PolicyStatement) -> None:
+        raise ConfigurationError(
+            "Only the stack that owns a memory can write its resource policy. Grant there, or to a role."
+        )
+
+
+class MemoryReference(MemoryBase):
+    """A memory that exists already. The stack neither changes nor deletes it."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        arn: str,
+        spec: MemorySpec | None,
+        key_arn: str | None,
+        env_prefix: str,
+    ) -> None:
+        literal = not Token.is_unresolved(arn)
+        if literal and not _ARN.fullmatch(arn):
+            raise ConfigurationError(
+                f"{arn!r} is not a memory's ARN, which looks like "
+                "arn:aws:bedrock-agentcore:us-east-1:111122223333:memory/support-a1B2c3D4e5."
+            )
+        super().__init__(scope, id, spec, env_prefix)
+        parts = Arn.split(arn, ArnFormat.SLASH_RESOURCE_NAME)
+        self.memory_arn = arn
+        self.memory_id = str(parts.resource_name)
+        self._account, self._region = parts.account, str(parts.region)
+        if literal and spec and self.memory_id.rpartition("-")[0] != spec.name:
+            raise ConfigurationError(
+                f"{self.memory_id} is not the memory named {spec.name!r}, so grants would fence the wrong "
+                "namespaces. Pass the spec that it was deployed from."
+            )
+        self.encryption_key = kms.Key.from_key_arn(self, "Key", key_arn) if key_arn else None

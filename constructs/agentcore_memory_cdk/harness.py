@@ -1,0 +1,154 @@
+"""An agent that AgentCore runs for you, with a role that fits its model and its memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk.aws_bedrockagentcore import CfnHarness
+from constructs import Construct
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory_cdk._models import invoke_model
+from agentcore_memory_cdk._roles import agentcore_principal
+from agentcore_memory_cdk.checks import enforce_rules
+from agentcore_memory_cdk.harness_memory import HarnessMemory
+
+_Settings = CfnHarness.HarnessTruncationStrategyConfigurationProperty
+
+
+@dataclass(frozen=True)
+class Truncation:
+    """What a harness does when a conversation outgrows the model's context."""
+
+    _strategy: str
+    _settings: _Settings | None = None
+
+    @staticmethod
+    def sliding_window(messages: int) -> "Truncation":
+        """Keep the latest messages."""
+        if messages < 1:
+            raise ConfigurationError(f"A sliding window of {messages} messages holds nothing: use 1 or more.")
+        window = CfnHarness.HarnessSlidingWindowConfigurationProperty(messages_count=messages)
+        return Truncation("sliding_window", _Settings(sliding_window=window))
+
+    @staticmethod
+    def summarize(
+        *, ratio: float | None = None, keep_messages: int | None = None, prompt: str | None = None
+    ) -> "Truncation":
+        """Summarize the oldest `ratio` of the messages, but never the latest `keep_messages`."""
+        if ratio is not None and not 0 < ratio <= 1:
+            raise ConfigurationError(f"ratio is a share above 0 and up to 1, not {ratio}.")
+        summary = CfnHarness.HarnessSummarizationConfigurationProperty(
+            summary_ratio=ratio, preserve_recent_messages=keep_messages, summarization_system_prompt=prompt
+        )
+        return Truncation("summarization", _Settings(summarization=summary))
+
+    @staticmethod
+    def none() -> "Truncation":
+        """Send everything."""
+        return Truncation("none")
+
+
+class AgentHarness(Construct):
+    """An `AWS::BedrockAgentCore::Harness`. Grant to its `role` whatever its tools need."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        name: str,
+        model: str,
+        memory: HarnessMemory,
+        system_prompt: str | None = None,
+        truncation: Truncation | None = None,
+        tools: Sequence[CfnHarness.HarnessToolProperty] | None = None,
+        allowed_tools: Sequence[str] | None = None,
+    ) -> None:
+        """
+        :param model: A Bedrock model id, an inference profile id, or the ARN of either.
+        :param memory: It has no default, because AWS's is a billed memory that dies with the harness.
+        :param truncation: Default: AWS's, which summarizes.
+        :param allowed_tools: Default: AWS's, which is every tool, the built-in shell included.
+        """
+        if not isinstance(memory, HarnessMemory):
+            raise ConfigurationError(
+                "memory takes HarnessMemory.of(memory, scope=...), HarnessMemory.managed() or "
+                "HarnessMemory.disabled()."
+            )
+        super().__init__(scope, id)
+        stack = Stack.of(self)
+        # The harness runs on a runtime that the service makes and names after it.
+        trusted = agentcore_principal(stack, [f"harness/{name}-*", f"runtime/harness_{name}-*"])
+        self.role = iam.Role(self, "Role", assumed_by=trusted)
+        for statement in [*invoke_model(stack, model), *_runtime_statements(stack, f"harness_{name}-*")]:
+            self.role.add_to_principal_policy(statement)
+        self.resource = CfnHarness(
+            self,
+            "Resource",
+            harness_name=name,
+            execution_role_arn=self.role.role_arn,
+            model=CfnHarness.HarnessModelConfigurationProperty(
+                bedrock_model_config=CfnHarness.HarnessBedrockModelConfigProperty(model_id=model)
+            ),
+            memory=memory._bind(self.role, name),
+            system_prompt=[CfnHarness.HarnessSystemContentBlockProperty(text=system_prompt)]
+            if system_prompt
+            else None,
+            truncation=CfnHarness.HarnessTruncationConfigurationProperty(
+                strategy=truncation._strategy, config=truncation._settings
+            )
+            if truncation
+            else None,
+            tools=None if tools is None else list(tools),
+            allowed_tools=None if allowed_tools is None else list(allowed_tools),
+        )
+        self.resource.node.add_dependency(self.role)
+        self.harness_arn = self.resource.attr_arn
+        enforce_rules(self.resource)
+
+    def grant_invoke(self, grantee: iam.IGrantable) -> None:
+        """The harness trusts the actor id that its invoker sends: grant this to a backend, not to users."""
+        actions = ["bedrock-agentcore:InvokeHarness", "bedrock-agentcore:InvokeAgentRuntime"]
+        resources = [self.harness_arn, f"{self.harness_arn}/harness-endpoint/DEFAULT"]
+        iam.Grant.add_to_principal(grantee=grantee, actions=actions, resource_arns=resources)
+
+
+def _runtime_statements(stack: Stack, runtime: str) -> Iterator[iam.PolicyStatement]:
+    """What any harness needs to pull its image, identify itself and report."""
+    logs = stack.format_arn(service="logs", resource="log-group")
+    identities = stack.format_arn(service="bedrock-agentcore", resource="workload-identity-directory/default")
+    yield iam.PolicyStatement(
+        actions=[
+            "logs:CreateLogGroup",
+            "logs:CreateLogStream",
+            "logs:DescribeLogStreams",
+            "logs:PutLogEvents",
+        ],
+        resources=[f"{logs}:/aws/bedrock-agentcore/runtimes/{runtime}"],
+    )
+    yield iam.PolicyStatement(
+        actions=[
+            "bedrock-agentcore:GetWorkloadAccessToken",
+            "bedrock-agentcore:GetWorkloadAccessTokenForJWT",
+        ],
+        resources=[identities, f"{identities}/workload-identity/{runtime}"],
+    )
+    yield iam.PolicyStatement(
+        actions=["cloudwatch:PutMetricData"],
+        resources=["*"],
+        conditions={"StringEquals": {"cloudwatch:namespace": "bedrock-agentcore"}},
+    )
+    yield iam.PolicyStatement(
+        actions=[
+            "ecr-public:GetAuthorizationToken",
+            "logs:DescribeLogGroups",
+            "sts:GetServiceBearerToken",
+            "xray:GetSamplingRules",
+            "xray:GetSamplingTargets",
+            "xray:PutTelemetryRecords",
+            "xray:PutTraceSegments",
+        ],
+        resources=["*"],
+    )

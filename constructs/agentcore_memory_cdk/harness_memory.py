@@ -1,0 +1,163 @@
+"""The three ways for a harness to remember."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk.aws_bedrockagentcore import CfnHarness
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.layout import Layout
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
+from agentcore_memory_cdk.base import MemoryBase
+from agentcore_memory_cdk.grants import HARNESS_ACTIONS, key_use
+from agentcore_memory_cdk.scope import Scope
+
+Configuration = CfnHarness.HarnessMemoryConfigurationProperty
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retrieval:
+    """How much a harness recalls from one namespace. The defaults are AWS's."""
+
+    top_k: int = 10
+    min_score: float = 0.2
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.top_k <= 100 and 0 <= self.min_score <= 1):
+            raise ConfigurationError(f"{self} is out of range: top_k is 1 to 100, and min_score 0 to 1.")
+
+
+class HarnessMemory(ABC):
+    """Make one with the methods below."""
+
+    @staticmethod
+    def of(
+        memory: MemoryBase,
+        *,
+        scope: Scope,
+        retrieval: Mapping[str, Retrieval | None] | None = None,
+        messages: int | None = None,
+    ) -> "HarnessMemory":
+        """Your memory, searched wherever its spec keeps records.
+
+        :param retrieval: Settings by strategy name or shared namespace. None turns that search off.
+        :param messages: How many earlier messages the harness loads.
+        """
+        return _Own(memory, scope, retrieval or {}, messages)
+
+    @staticmethod
+    def managed(
+        *,
+        strategies: Sequence[str] | None = None,
+        event_expiry_days: int | None = None,
+        encryption_key: kms.IKey | None = None,
+    ) -> "HarnessMemory":
+        """A memory that the harness creates. It is billed, and is deleted with the harness.
+
+        :param strategies: Of SEMANTIC, SUMMARIZATION, USER_PREFERENCE and EPISODIC. Default: the first two.
+        """
+        return _Managed(strategies, event_expiry_days, encryption_key)
+
+    @staticmethod
+    def disabled() -> "HarnessMemory":
+        """No memory at all."""
+        return _Disabled()
+
+    @abstractmethod
+    def _bind(self, role: iam.IRole, harness_name: str) -> Configuration:
+        """Grant the role what this mode needs, and return the harness's `Memory` property."""
+
+
+class _Disabled(HarnessMemory):
+    def _bind(self, role: iam.IRole, harness_name: str) -> Configuration:
+        return Configuration(disabled={})
+
+
+@dataclass(frozen=True)
+class _Managed(HarnessMemory):
+    strategies: Sequence[str] | None
+    event_expiry_days: int | None
+    key: kms.IKey | None
+
+    def _bind(self, role: iam.IRole, harness_name: str) -> Configuration:
+        stack = Stack.of(role)
+        # The harness needs this role before its memory exists. The memory's id starts with its name.
+        arn = stack.format_arn(service="bedrock-agentcore", resource=f"memory/{harness_name}-{'?' * 10}")
+        actions = [f"bedrock-agentcore:{action}" for action in HARNESS_ACTIONS]
+        role.add_to_principal_policy(iam.PolicyStatement(actions=actions, resources=[arn]))
+        if self.key:
+            role.add_to_principal_policy(key_use(self.key.key_arn, stack.region))
+        return Configuration(
+            managed_memory_configuration=CfnHarness.HarnessManagedMemoryConfigurationProperty(
+                strategies=None if self.strategies is None else list(self.strategies),
+                event_expiry_duration=self.event_expiry_days,
+                encryption_key_arn=self.key.key_arn if self.key else None,
+            )
+        )
+
+
+@dataclass(frozen=True)
+class _Own(HarnessMemory):
+    memory: MemoryBase
+    scope: Scope
+    retrieval: Mapping[str, Retrieval | None]
+    messages: int | None
+
+    def _bind(self, role: iam.IRole, harness_name: str) -> Configuration:
+        spec = self.memory._declared("A harness")
+        sources = list(_sources(spec))
+        names = sorted({name for name, _ in sources})
+        if unknown := sorted(self.retrieval.keys() - names):
+            raise ConfigurationError(f"retrieval names {unknown}, but this memory has {names}.")
+        searches = {}
+        for name, template in sources:
+            if template.custom_variables:
+                raise ConfigurationError(
+                    f"A harness cannot send the custom variables of {template.text}, so {name!r} would "
+                    "extract nothing. Take them out of the template; for tenants, use multi_tenant=True."
+                )
+            if settings := self.retrieval.get(name, Retrieval()):
+                _require_searchable(name, template, spec)
+                searches[slashed(template.text)] = CfnHarness.HarnessAgentCoreMemoryRetrievalConfigProperty(
+                    top_k=settings.top_k, relevance_score=settings.min_score
+                )
+        if not searches:
+            raise ConfigurationError(
+                "With every search off, the harness would choose its own from the strategies. Leave one on."
+            )
+        self.memory.grants._harness(role, self.scope)
+        # No default actor: an invocation that forgot its own would share one history with all the others.
+        return Configuration(
+            agent_core_memory_configuration=CfnHarness.HarnessAgentCoreMemoryConfigurationProperty(
+                arn=self.memory.memory_arn, messages_count=self.messages, retrieval_config=searches
+            )
+        )
+
+
+def _sources(spec: MemorySpec) -> Iterator[tuple[str, Template]]:
+    """Each namespace that can hold records, under the name that tunes it."""
+    yield from ((home.name, home.template) for home in Layout(spec, strategy_id=str).homes)
+    yield from ((path, Template(path)) for path in spec.shared_namespaces)
+
+
+def _require_searchable(name: str, template: Template, spec: MemorySpec) -> None:
+    """A harness may search the namespace as a path, with whatever actor id its invoker sent."""
+    path = slashed(template.text)
+    private = [spec.root, *(placement.template for placement in spec.placements if placement.private)]
+    if STRATEGY in template.variables:
+        problem = "needs a strategy id, which CloudFormation cannot supply"
+    elif spec.multi_tenant and path.endswith(f"{{{ACTOR}}}/"):
+        problem = "ends at the actor, so a tenant's name as actor id would read that whole tenant"
+    elif ACTOR not in template.variables and any(slashed(t.text).startswith(path) for t in private):
+        problem = "lies above actors' own namespaces, so everyone would read them"
+    else:
+        return
+    raise ConfigurationError(
+        f"A harness cannot search {path}: it {problem}. Change the template, or pass "
+        f"retrieval={{{name!r}: None}}."
+    )

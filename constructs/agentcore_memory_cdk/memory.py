@@ -1,0 +1,288 @@
+"""A memory that this app owns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from aws_cdk import CfnOutput, Duration, RemovalPolicy, Stack
+from aws_cdk import aws_bedrockagentcore as agentcore
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kinesis as kinesis
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec.environment import DEFAULT_PREFIX
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.render import Destination, render
+from agentcore_memory.spec.strategies import SelfManaged
+from agentcore_memory_cdk._acknowledge import acknowledge
+from agentcore_memory_cdk._models import invoke_model, invoke_model_on_mantle
+from agentcore_memory_cdk._pipeline import Pipeline, consume_changes
+from agentcore_memory_cdk._roles import agentcore_principal
+from agentcore_memory_cdk.base import MemoryBase, MemoryReference
+from agentcore_memory_cdk.checks import enforce_rules, waive
+from agentcore_memory_cdk.destinations import ChangeFeed, Delivery, sender_statements
+from agentcore_memory_cdk.grants import accounts_differ, is_identity, is_known
+from agentcore_memory_cdk.monitoring import Monitoring
+from agentcore_memory_cdk.scope import Scope
+
+
+class AgentMemory(MemoryBase):
+    """An AgentCore Memory, with the key, role, stream and pipelines that its spec needs.
+
+    Construct ids below this one are part of the logical ids of stateful resources. Never rename them.
+    """
+
+    spec: MemorySpec
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        spec: MemorySpec,
+        encryption_key: kms.IKey | bool = False,
+        change_feed: ChangeFeed | None = None,
+        deliveries: Mapping[str, Delivery] | None = None,
+        execution_role: iam.IRole | str | None = None,
+        tags: Mapping[str, str] | None = None,
+        removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        waivers: Mapping[str, str] | None = None,
+        env_prefix: str = DEFAULT_PREFIX,
+    ) -> None:
+        """
+        :param encryption_key: Your key, or True for a new one. Changing it replaces the memory.
+        :param change_feed: Publish record changes to Kinesis.
+        :param deliveries: Your own bucket or topic, by the name of a self-managed strategy.
+        :param execution_role: Your role, or a name for the one that is created when the memory needs one.
+        :param removal_policy: For the memory and all that it depends on. By default they outlive the stack,
+            but not a failed first create.
+        :param waivers: Rules that do not apply here, each with the reason.
+        :param env_prefix: The start of its environment variables' names.
+        """
+        if not isinstance(spec, MemorySpec):
+            raise ConfigurationError(f"spec takes a MemorySpec, not {type(spec).__name__}.")
+        super().__init__(scope, id, spec, env_prefix)
+        stack = Stack.of(self)
+        self._account, self._region = stack.account, stack.region
+        self._removal_policy = removal_policy
+        self._dead_letters: dict[str, sqs.IQueue] = {}
+        self._monitoring: Monitoring | None = None
+
+        self.encryption_key = self._new_key() if encryption_key is True else encryption_key or None
+        self.stream = (change_feed.stream or self._new_stream()) if change_feed else None
+        self.pipelines = self._new_pipelines(deliveries or {})
+        self.execution_role, permissions = self._role(execution_role)
+
+        self.resource = self._new_resource(change_feed, tags)
+        if permissions:
+            # The service tries the role's permissions while it creates the memory.
+            self.resource.node.add_dependency(permissions)
+        self.memory_arn = self.resource.attr_memory_arn
+        self.memory_id = self.resource.attr_memory_id
+
+        for rule, reason in (waivers or {}).items():
+            waive(self, rule, reason)
+        enforce_rules(self.resource)
+        for name, value in self.environment.items():
+            CfnOutput(self, name.removeprefix(f"{env_prefix}_").title(), value=value, description=name)
+
+    @staticmethod
+    def from_arn(
+        scope: Construct,
+        id: str,
+        arn: str,
+        *,
+        spec: MemorySpec | None = None,
+        key_arn: str | None = None,
+        env_prefix: str = DEFAULT_PREFIX,
+    ) -> MemoryBase:
+        """Refer to a memory of any account without owning it. Actor and tenant scopes need its `spec`."""
+        return MemoryReference(scope, id, arn, spec, key_arn, env_prefix)
+
+    def on_change(self, function: lambda_.Function) -> sqs.IQueue:
+        """Connect the function and feed it record changes. Returns its dead-letter queue."""
+        if not self.stream:
+            raise ConfigurationError("This memory publishes no changes: pass change_feed=ChangeFeed().")
+        self.connect(function)
+        return self._watched(consume_changes(self, self.stream, function))
+
+    def on_conversation(
+        self, function: lambda_.Function, *, strategy: str | None = None, ttl: bool | None = None
+    ) -> sqs.IQueue:
+        """Make the function a self-managed strategy's handler. Returns its dead-letter queue.
+
+        It may read the payloads and write anyone's records; `ttl` is as in `grants.write_records`.
+        """
+        names = list(self.pipelines)
+        if strategy is None and len(names) == 1:
+            strategy = names[0]
+        if strategy is None or strategy not in names:
+            fix = (
+                f"Pass strategy= one of {names}" if names else "Add SelfManaged(...) to the spec's strategies"
+            )
+            raise ConfigurationError(f"on_conversation needs one self-managed strategy. {fix}.")
+        pipeline = self.pipelines[strategy]
+        self.connect(function)
+        pipeline.attach(function)
+        self.grants.write_records(function, scope=Scope.everyone(), ttl=ttl)
+        return self._watched(pipeline.dead_letters)
+
+    def monitor(
+        self,
+        *,
+        alarm_topic: sns.ITopic | None = None,
+        log_retention: logs.RetentionDays = logs.RetentionDays.ONE_MONTH,
+        traces: bool = False,
+        redrive_every: Duration | None = None,
+    ) -> Monitoring:
+        """Add alarms, a dashboard and log delivery.
+
+        :param alarm_topic: Where alarms go. Default: a new topic, for you to subscribe to.
+        :param traces: Deliver traces too. The account must have CloudWatch Transaction Search turned on.
+        :param redrive_every: How often to restart failed extractions that a retry can fix. Default: never.
+        """
+        if self._monitoring:
+            raise ConfigurationError(f"{self.node.path} is monitored already: call monitor() once.")
+        self._monitoring = Monitoring(self, alarm_topic, log_retention, traces, redrive_every)
+        for queue in self._dead_letters.values():
+            self._monitoring.watch(queue)
+        return self._monitoring
+
+    def _watched(self, queue: sqs.IQueue) -> sqs.IQueue:
+        self._dead_letters[queue.node.path] = queue
+        if self._monitoring:
+            self._monitoring.watch(queue)
+        return queue
+
+    def _new_key(self) -> kms.IKey:
+        return kms.Key(
+            self,
+            "Key",
+            description=f"Encrypts the AgentCore memory {self.spec.name}",
+            enable_key_rotation=True,
+            removal_policy=self._removal_policy,
+        )
+
+    def _new_stream(self) -> kinesis.IStream:
+        key = self.encryption_key
+        stream = kinesis.Stream(
+            self,
+            "Stream",
+            stream_mode=kinesis.StreamMode.ON_DEMAND,
+            # A dead letter only points into the stream, so the records must outlast a long weekend.
+            retention_period=Duration.days(7),
+            encryption=kinesis.StreamEncryption.KMS if key else kinesis.StreamEncryption.MANAGED,
+            encryption_key=key,
+            removal_policy=self._removal_policy,
+        )
+        if key:
+            acknowledge(stream, "AwsSolutions-KDS3", "It carries the memory's records, so it shares its key.")
+        return stream
+
+    def _new_pipelines(self, deliveries: Mapping[str, Delivery]) -> Mapping[str, Pipeline]:
+        names = list(dict.fromkeys(s.name for s in self.spec.strategies if isinstance(s, SelfManaged)))
+        if unknown := sorted(deliveries.keys() - names):
+            raise ConfigurationError(
+                f"deliveries names {unknown}, but the self-managed strategies are {names}."
+            )
+        return {
+            name: Pipeline(
+                self,
+                f"Pipeline-{name}",
+                deliveries.get(name, Delivery()),
+                key=self.encryption_key,
+                event_expiry_days=self.spec.event_expiry_days,
+                removal_policy=self._removal_policy,
+            )
+            for name in names
+        }
+
+    def _role(self, given: iam.IRole | str | None) -> tuple[iam.IRole | None, Construct | None]:
+        """The execution role, and the construct that holds its permissions."""
+        stack = Stack.of(self)
+        statements = list(sender_statements(stream=self.stream))
+        for pipeline in self.pipelines.values():
+            statements += sender_statements(delivery=pipeline.delivery)
+        for model in sorted({o.model for p in self.spec.placements for o in p.strategy.overrides.values()}):
+            statements += [*invoke_model(stack, model), *invoke_model_on_mantle(stack, model)]
+        if not statements:
+            return None, None
+        if given and not isinstance(given, str):
+            policy = iam.Policy(self, "RolePolicy", statements=statements)
+            policy.apply_removal_policy(self._removal_policy)
+            given.attach_inline_policy(policy)
+            return given, policy
+        role = iam.Role(
+            self,
+            "Role",
+            role_name=given or None,
+            assumed_by=agentcore_principal(stack, [f"memory/{self.spec.name}-*"]),
+            # Inline, so that the permissions are retained, and imported again, with the role.
+            inline_policies={"Memory": iam.PolicyDocument(statements=statements)},
+        )
+        role.apply_removal_policy(self._removal_policy)
+        return role, role
+
+    def _new_resource(self, feed: ChangeFeed | None, tags: Mapping[str, str] | None) -> agentcore.CfnMemory:
+        destinations = {
+            name: Destination(pipeline.topic.topic_arn, pipeline.bucket.bucket_name)
+            for name, pipeline in self.pipelines.items()
+        }
+        properties = render(self.spec, destinations)
+        resource = agentcore.CfnMemory(
+            self,
+            "Resource",
+            name=properties.pop("Name"),
+            description=properties.pop("Description", None),
+            event_expiry_duration=properties.pop("EventExpiryDuration"),
+            encryption_key_arn=self.encryption_key.key_arn if self.encryption_key else None,
+            memory_execution_role_arn=self.execution_role.role_arn if self.execution_role else None,
+            tags=dict(tags) if tags else None,
+        )
+        if feed and self.stream:
+            content = {
+                "Type": "MEMORY_RECORDS",
+                "Level": "FULL_CONTENT" if feed.full_content else "METADATA_ONLY",
+            }
+            target = {"DataStreamArn": self.stream.stream_arn, "ContentConfigurations": [content]}
+            properties["StreamDeliveryResources"] = {"Resources": [{"Kinesis": target}]}
+        # The L1 silently drops members that it does not know, such as TTLs.
+        for name, value in properties.items():
+            resource.add_property_override(name, value)
+        if any(placement.strategy.ttl_days for placement in self.spec.placements):
+            acknowledge(
+                resource, "CloudFormation-Validate::F3002", "CDK's copy of the schema predates record TTLs."
+            )
+        resource.apply_removal_policy(self._removal_policy)
+        return resource
+
+    def _takes_identity_policy(self, principal: iam.IPrincipal) -> bool:
+        if not is_identity(principal):
+            return False
+        account = principal.principal_account
+        if is_known(account) and not is_known(self._account):
+            raise ConfigurationError(
+                f"The grantee is in account {account}, and this stack could deploy there or elsewhere. Give "
+                "the stack an env with its account; or use Role.from_role_name() for a role in the same "
+                "account, and iam.ArnPrincipal() for one in another."
+            )
+        return not accounts_differ(account, self._account)
+
+    def _add_to_resource_policy(self, statement: iam.PolicyStatement) -> None:
+        self._resource_policy.add_statements(statement)
+
+    @cached_property
+    def _resource_policy(self) -> iam.PolicyDocument:
+        document = iam.PolicyDocument()
+        policy = Stack.of(self).to_json_string(document)
+        enforce_rules(
+            agentcore.CfnResourcePolicy(self, "Policy", resource_arn=self.memory_arn, policy=policy)
+        )
+        return document

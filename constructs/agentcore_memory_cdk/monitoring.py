@@ -1,0 +1,203 @@
+"""Alarms, a dashboard, logs, traces and scheduled redrive for one memory."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aws_cdk import ArnFormat, Duration, Names, RemovalPolicy, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_events as events
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from agentcore_memory_cdk.scope import Scope
+
+if TYPE_CHECKING:
+    from agentcore_memory_cdk.memory import AgentMemory
+
+_LOG_FOLDER = "/aws/vendedlogs/bedrock-agentcore/memory/APPLICATION_LOGS"
+
+# Metric: the five-minute periods in a row that raise the alarm, and what it means.
+_ALARMS = {
+    "FailedExtraction": (1, "Conversations were not turned into records. Fix the cause, then redrive."),
+    "NamespaceResolutionFailure": (
+        1,
+        "Events lacked a namespace variable, so nothing was extracted from them.",
+    ),
+    "Throttles": (3, "Calls have been throttled for 15 minutes. Slow the callers or raise the quota."),
+    "SystemErrors": (2, "AgentCore has been failing requests for 10 minutes."),
+}
+_STREAM_ALARMS = {
+    "StreamPublishingFailure": (1, "Record changes did not reach the stream."),
+    "StreamUserError": (1, "The memory may not write to its stream. Check the execution role and the key."),
+}
+# Title: the statistic, the dimension with a line for each value, and the metric.
+_GRAPHS = {
+    "Calls": ("SUM", "Operation", "Invocations"),
+    "Average latency (ms)": ("AVG", "Operation", "Latency"),
+    "Slowest call (ms)": ("MAX", "Operation", "Latency"),
+    "Caller errors": ("SUM", "Operation", "UserErrors"),
+    "Server errors": ("SUM", "Operation", "SystemErrors"),
+    "Throttles": ("SUM", "Operation", "Throttles"),
+    "Events and records created": ("SUM", "ItemType", "CreationCount"),
+    "Failed extractions": ("SUM", "StrategyId", "FailedExtraction"),
+    "Tokens used": ("SUM", "Operation", "TokenCount"),
+}
+
+
+class Monitoring(Construct):
+    """What `AgentMemory.monitor()` made: `alarms` by name, `alarm_topic`, `dashboard` and `log_group`."""
+
+    def __init__(
+        self,
+        memory: AgentMemory,
+        alarm_topic: sns.ITopic | None,
+        log_retention: logs.RetentionDays,
+        traces: bool,
+        redrive_every: Duration | None,
+    ) -> None:
+        super().__init__(memory, "Monitoring")
+        self._memory = memory
+        self.alarm_topic = alarm_topic or self._new_topic()
+        self.alarms: dict[str, cloudwatch.Alarm] = {}
+        for metric, (periods, meaning) in (_ALARMS | (_STREAM_ALARMS if memory.stream else {})).items():
+            self._alarm(metric, self._query("SUM", metric), meaning, periods)
+
+        graphs = [
+            cloudwatch.GraphWidget(title=title, width=8, left=[self._query(statistic, metric, dimension)])
+            for title, (statistic, dimension, metric) in _GRAPHS.items()
+        ]
+        self.dashboard = cloudwatch.Dashboard(self, "Dashboard", widgets=[graphs])
+
+        self.log_group = self._new_log_group(log_retention)
+        delivery = self._deliver("Logs", "APPLICATION_LOGS", "CWL", self.log_group.log_group_arn)
+        if traces:
+            # CloudWatch Logs refuses two changes at once to one resource's deliveries.
+            self._deliver("Traces", "TRACES", "XRAY", None).node.add_dependency(delivery)
+        if redrive_every:
+            self._schedule_redrive(redrive_every, log_retention)
+
+    def watch(self, queue: sqs.IQueue) -> None:
+        """Alarm while a dead-letter queue holds anything."""
+        name = queue.node.path.removeprefix(f"{self._memory.node.path}/").replace("/", "-")
+        waiting = queue.metric_approximate_number_of_messages_visible()
+        self._alarm(name, waiting, f"A function gave up on work, which waits in {queue.node.path}.")
+
+    def _query(self, statistic: str, metric: str, group_by: str | None = None) -> cloudwatch.IMetric:
+        """Metrics Insights, since a plain metric needs every dimension and strategy ids are not known yet."""
+        query = f'SELECT {statistic}({metric}) FROM "AWS/Bedrock-AgentCore"'
+        query += f" WHERE Resource = '{self._memory.memory_arn}'" + (
+            f" GROUP BY {group_by}" if group_by else ""
+        )
+        return cloudwatch.MathExpression(expression=query, label="" if group_by else metric)
+
+    def _alarm(self, name: str, metric: cloudwatch.IMetric, meaning: str, periods: int = 1) -> None:
+        alarm = self.alarms[name] = cloudwatch.Alarm(
+            self,
+            name,
+            metric=metric,
+            threshold=1,
+            evaluation_periods=periods,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+            alarm_description=f"Memory {self._memory.spec.name}: {meaning}",
+        )
+        alarm.add_alarm_action(actions.SnsAction(self.alarm_topic))
+
+    def _new_topic(self) -> sns.ITopic:
+        topic = sns.Topic(self, "Alarms", enforce_ssl=True)
+        topic.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
+                actions=["sns:Publish"],
+                resources=[topic.topic_arn],
+                conditions={"StringEquals": {"aws:SourceAccount": Stack.of(self).account}},
+            )
+        )
+        return topic
+
+    def _new_log_group(self, retention: logs.RetentionDays) -> logs.LogGroup:
+        """Logs can quote records, so they take the memory's key if this app can write that key's policy."""
+        stack, key = Stack.of(self), self._memory.encryption_key
+        groups = stack.format_arn(
+            service="logs",
+            resource="log-group",
+            resource_name=f"{_LOG_FOLDER}/{self._memory.spec.name}-*",
+            arn_format=ArnFormat.COLON_RESOURCE_NAME,
+        )
+        use = iam.PolicyStatement(
+            principals=[iam.ServicePrincipal(f"logs.{stack.region}.amazonaws.com")],
+            actions=[
+                "kms:Decrypt",
+                "kms:DescribeKey",
+                "kms:Encrypt",
+                "kms:GenerateDataKey*",
+                "kms:ReEncrypt*",
+            ],
+            resources=["*"],
+            conditions={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": groups}},
+        )
+        return logs.LogGroup(
+            self,
+            "LogGroup",
+            log_group_name=f"{_LOG_FOLDER}/{self._memory.memory_id}",
+            retention=retention,
+            encryption_key=key if key and key.add_to_resource_policy(use).statement_added else None,
+            # Left behind, its fixed name would stop a stack that adopts the memory again.
+            removal_policy=RemovalPolicy.DESTROY,
+        )
+
+    def _deliver(self, id: str, log_type: str, kind: str, target_arn: str | None) -> logs.CfnDelivery:
+        name = f"{Names.unique_resource_name(self, max_length=50)}-{id}"
+        source = logs.CfnDeliverySource(
+            self, f"{id}Source", name=name, log_type=log_type, resource_arn=self._memory.memory_arn
+        )
+        destination = logs.CfnDeliveryDestination(
+            self,
+            f"{id}Destination",
+            name=name,
+            delivery_destination_type=kind,
+            destination_resource_arn=target_arn,
+        )
+        return logs.CfnDelivery(
+            self,
+            f"{id}Delivery",
+            delivery_source_name=source.ref,
+            delivery_destination_arn=destination.attr_arn,
+        )
+
+    def _schedule_redrive(self, every: Duration, retention: logs.RetentionDays) -> None:
+        log_group = logs.LogGroup(
+            self, "RedriveLogs", retention=retention, removal_policy=RemovalPolicy.DESTROY
+        )
+        role = iam.Role(self, "RedriveRole", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        log_group.grant_write(role)
+        function = lambda_.Function(
+            self,
+            "Redrive",
+            runtime=lambda_.Runtime.PYTHON_3_14,
+            handler="redrive.handler",
+            code=lambda_.Code.from_asset(str(Path(__file__).with_name("_redrive")), exclude=["__pycache__"]),
+            environment={"MEMORY_ENV_PREFIX": self._memory.env_prefix},
+            timeout=Duration.minutes(15),
+            retry_attempts=0,
+            role=role,
+            log_group=log_group,
+        )
+        self._memory.connect(function)
+        self._memory.grants.operate(function, scope=Scope.everyone())
+        # Not aws_events_targets, which loads dozens of services to offer this one target.
+        rule = events.CfnRule(
+            self,
+            "RedriveSchedule",
+            schedule_expression=events.Schedule.rate(every).expression_string,
+            targets=[events.CfnRule.TargetProperty(id="Redrive", arn=function.function_arn)],
+        )
+        scheduler = iam.ServicePrincipal("events.amazonaws.com")
+        function.add_permission("Schedule", principal=scheduler, source_arn=rule.attr_arn)
+        self._alarm("RedriveErrors", function.metric_errors(), "The scheduled redrive failed. See its logs.")

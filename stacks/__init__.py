@@ -1,0 +1,1 @@
+"""The reference stacks that `app.py` deploys."""

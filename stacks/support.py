@@ -1,0 +1,94 @@
+"""A multi-tenant support memory, and everything that runs around it."""
+
+from pathlib import Path
+
+from aws_cdk import CfnOutput, Duration, Environment, RemovalPolicy, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from agentcore_memory_cdk import (
+    AgentHarness,
+    AgentMemory,
+    ChangeFeed,
+    HarnessMemory,
+    Retrieval,
+    Scope,
+    Truncation,
+)
+from stacks.spec import MODEL, SUPPORT
+
+SHARED_TENANT = Scope.tenant("acme")
+"""What the second account may read."""
+
+
+class SupportStack(Stack):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        reader_account: str | None = None,
+        traces: bool = False,
+        env: Environment | None = None,
+    ) -> None:
+        super().__init__(scope, id, env=env)
+        memory = AgentMemory(
+            self, "Memory", spec=SUPPORT, encryption_key=True, change_feed=ChangeFeed(full_content=True)
+        )
+        memory.on_change(python_function(self, "Audit", "audit.handle"))
+        memory.on_conversation(python_function(self, "Orders", "orders.handle"))
+        memory.monitor(traces=traces, redrive_every=Duration.hours(1))
+
+        # The API has no access of its own. For each request it takes a role that is fenced to one tenant.
+        api = python_function(self, "Api", "api.handle")
+        tenant_role = memory.tagged_role("TenantRole", assumed_by=api, scope=Scope.tagged_tenant())
+        memory.grants.converse(tenant_role, scope=Scope.tagged_tenant())
+        memory.grants.erase(tenant_role, scope=Scope.tagged_tenant())
+        memory.connect(api)
+        api.add_environment("TENANT_ROLE_ARN", tenant_role.role_arn)
+
+        harness = AgentHarness(
+            self,
+            "Agent",
+            name="support_agent",
+            model=MODEL,
+            system_prompt="You are a support agent. Use what you remember about the customer.",
+            memory=HarnessMemory.of(
+                memory, scope=Scope.everyone(), retrieval={"episodes": Retrieval(top_k=3)}
+            ),
+            truncation=Truncation.sliding_window(40),
+            # The built-in shell runs with the harness's role, which reaches every tenant.
+            allowed_tools=["file_operations"],
+        )
+
+        if reader_account:
+            memory.grants.read(iam.AccountPrincipal(reader_account), scope=SHARED_TENANT)
+
+        CfnOutput(
+            self, "StreamArn", value=memory.stream.stream_arn, description="AGENTCORE_MEMORY_STREAM_ARN"
+        )
+        CfnOutput(self, "KeyArn", value=memory.encryption_key.key_arn)
+        CfnOutput(self, "TenantRoleArn", value=tenant_role.role_arn)
+        CfnOutput(self, "HarnessArn", value=harness.harness_arn)
+
+
+def python_function(stack: Stack, id: str, handler: str) -> lambda_.Function:
+    """A function from `stacks/functions` that may write its own logs and nothing else."""
+    log_group = logs.LogGroup(
+        stack, f"{id}Logs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
+    )
+    role = iam.Role(stack, f"{id}Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+    log_group.grant_write(role)
+    return lambda_.Function(
+        stack,
+        id,
+        runtime=lambda_.Runtime.PYTHON_3_14,
+        code=lambda_.Code.from_asset(str(Path(__file__).with_name("functions")), exclude=["__pycache__"]),
+        handler=handler,
+        timeout=Duration.seconds(30),
+        memory_size=512,
+        role=role,
+        log_group=log_group,
+    )
