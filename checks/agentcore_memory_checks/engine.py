@@ -10,7 +10,7 @@ from agentcore_memory_checks.findings import Finding, Report
 from agentcore_memory_checks.memory import Memory
 from agentcore_memory_checks.rules import MEMORY_RULES, harness, policy, updates, waivers
 from agentcore_memory_checks.rules import resource as resource_rules
-from agentcore_memory_checks.template import HARNESS, MEMORY, POLICY, Resource, Stack
+from agentcore_memory_checks.template import HARNESS, MEMORY, POLICY, Resource, Resources
 from agentcore_memory_checks.values import Path, Unknown, dig, dotted, mapping, resolve, text, unknowns
 
 _MAX_CONDITIONS = 10
@@ -30,7 +30,7 @@ def check_resource_policy(policy: Mapping[str, Any], memory_arn: str) -> list[Fi
 
 def check_template(template: Mapping[str, Any], *, previous: Mapping[str, Any] | None = None) -> Report:
     """Check every memory, memory policy and harness. With `previous`, check the update from it too."""
-    stack = Stack(template)
+    stack = Resources(template)
     report = Report(unchecked=list(stack.generators))
     for resource in stack.of_type(MEMORY):
         report.memories.append(resource.id)
@@ -48,7 +48,7 @@ def check_template(template: Mapping[str, Any], *, previous: Mapping[str, Any] |
     for resource in stack.of_type(MEMORY, POLICY, HARNESS):
         report.findings += waivers.rule.check(resource, resource.id)
     if previous is not None:
-        _check_update(report, Stack(previous), stack)
+        _check_update(report, Resources(previous), stack)
     return report
 
 
@@ -86,7 +86,7 @@ def _check_policy(report: Report, resource: Resource) -> None:
         _note(report, resource, arn, ("ResourceArn",))
 
 
-def _check_update(report: Report, before: Stack, after: Stack) -> None:
+def _check_update(report: Report, before: Resources, after: Resources) -> None:
     old = {resource.id: resource for resource in before.of_type(MEMORY)}
     new = {resource.id: resource for resource in after.of_type(MEMORY)}
     added = [resource for name, resource in new.items() if name not in old]

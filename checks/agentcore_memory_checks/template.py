@@ -20,7 +20,7 @@ METADATA_KEY = "AgentCoreMemoryKit"
 class Resource:
     id: str
     raw: Json
-    stack: "Stack"
+    stack: "Resources"
 
     @property
     def type(self) -> Any:
@@ -40,7 +40,7 @@ class Resource:
         expressions = (value.text for _, value in unknowns(self.properties))
         names = {name.partition(".")[0] for text in expressions for name in PLACEHOLDER.findall(text)}
         names.update(map(str, one_or_many(self.raw.get("DependsOn"))))
-        return names & self.stack.resources.keys()
+        return names & self.stack.by_id.keys()
 
     def retains(self, policy: str = "DeletionPolicy") -> bool | None:
         """Whether the policy keeps the resource, or None if that is settled at deploy."""
@@ -50,20 +50,20 @@ class Resource:
         return value == "Retain" or (value, policy) == ("RetainExceptOnCreate", "DeletionPolicy")
 
 
-class Stack:
+class Resources:
     def __init__(self, template: Any) -> None:
         resources = template.get("Resources") if isinstance(template, Mapping) else None
         if not isinstance(resources, Mapping):
             raise InvalidInput("This is not a CloudFormation template: it has no Resources mapping.")
         self.generators = [str(name) for name in resources if str(name).startswith("Fn::")]
         """Loops and macros, which add resources that cannot be seen before deploy."""
-        self.resources = {
+        self.by_id = {
             str(name): Resource(str(name), body, self)
             for name, body in resources.items()
             if isinstance(body, dict)
         }
         self._by_type: dict[str, list[Resource]] = {}
-        for resource in self.resources.values():
+        for resource in self.by_id.values():
             if isinstance(resource.type, str):
                 self._by_type.setdefault(resource.type, []).append(resource)
 
@@ -73,4 +73,4 @@ class Stack:
     def target(self, value: Any) -> Resource | None:
         """The resource that a bare `Ref` or `Fn::GetAtt` points at."""
         reference = value.reference if isinstance(value, Unknown) else None
-        return self.resources.get(reference[0]) if reference else None
+        return self.by_id.get(reference[0]) if reference else None

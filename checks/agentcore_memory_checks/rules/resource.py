@@ -75,7 +75,7 @@ def _prerequisites(resource: Resource) -> set[str]:
     while pending:
         for name in pending.pop().dependencies - found:
             found.add(name)
-            pending.append(resource.stack.resources[name])
+            pending.append(resource.stack.by_id[name])
     return found
 
 
