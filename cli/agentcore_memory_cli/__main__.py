@@ -1,5 +1,7 @@
 """The entry point. It runs with no extras installed, so that it can name the missing one."""
 
+import io
+import os
 import sys
 
 _EXTRAS = {
@@ -17,7 +19,20 @@ def main() -> None:
     try:
         from agentcore_memory_cli.app import app
 
-        app(prog_name="acmem")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            app(prog_name="acmem")
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        # Python flushes stdout again as it exits, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        _fail(str(error), 1)
     except ModuleNotFoundError as error:
         if not (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
             raise

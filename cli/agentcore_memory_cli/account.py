@@ -1,0 +1,124 @@
+"""One AWS account and Region: its memories, and finding one by name or by stack."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+import botocore.session
+from botocore import xform_name
+
+from agentcore_memory import ConfigurationError, InvalidInput, Memory, MemorySpec, Rejected
+from agentcore_memory._aws import CONTROL_PLANE, Clients
+from agentcore_memory._failures import translated
+from agentcore_memory.spec.environment import from_environment
+from agentcore_memory.transport import Json, region_in
+
+_MEMORY = "AWS::BedrockAgentCore::Memory"
+_STACK = "AWS::CloudFormation::Stack"
+
+
+def name_in(address: str) -> str:
+    """A memory's id is its name, a hyphen and a suffix."""
+    return address.rpartition("/")[2].rpartition("-")[0]
+
+
+class _Session:
+    """What the client needs of a boto3 session, with the AWS CLI's `--profile` and `--endpoint-url`."""
+
+    def __init__(self, profile: str | None, endpoint_url: str | None) -> None:
+        self._session = botocore.session.Session(profile=profile)
+        self._endpoint_url = endpoint_url
+        with translated("Reading the AWS settings", "this machine"):
+            self.region_name = os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
+
+    def create_client(self, service: str, **options: Any) -> Any:
+        try:
+            client = self._session.create_client(service, endpoint_url=self._endpoint_url, **options)
+            _ = urlsplit(client.meta.endpoint_url).port
+        except ValueError as error:
+            raise ConfigurationError(f"{error}. Check the Region and the endpoint URL.") from None
+        return client
+
+
+class Account:
+    def __init__(
+        self, profile: str | None = None, region: str | None = None, endpoint_url: str | None = None
+    ) -> None:
+        if "" in (profile, region, endpoint_url):
+            raise InvalidInput("--profile, --region and --endpoint-url cannot be empty.")
+        self._session = cast(Any, _Session(profile, endpoint_url))
+        self._region = region
+
+    def memory(
+        self, address: str, spec: MemorySpec | None = None, quotas: Mapping[str, float] | None = None
+    ) -> Memory:
+        return Memory(address, spec=spec, region=self._region, session=self._session, quotas=quotas)
+
+    def memories(self) -> list[Json]:
+        """ListMemories' summaries, by id."""
+        listed = self._items(CONTROL_PLANE, "ListMemories", "memories", maxResults=100)
+        return sorted(listed, key=lambda memory: memory["id"])
+
+    def address_of(self, memory: str) -> str:
+        """An id or ARN as it is; for a name, the ARN of the memory that has it."""
+        if "-" in memory or ":" in memory:  # No name holds either.
+            region_in(memory)
+            return memory
+        live = [summary["arn"] for summary in self.memories() if summary.get("status") != "DELETING"]
+        return _choose(live, memory, f"Region {self._clients().region}")
+
+    def in_stack(self, stack: str, memory: str | None = None) -> tuple[str, MemorySpec | None]:
+        """A stack's memory, and its spec if `AgentMemory` made it. `memory` picks one of several."""
+        try:
+            (described,) = self._items("cloudformation", "DescribeStacks", "Stacks", StackName=stack)
+        except Rejected as error:
+            if error.code != "ValidationError":
+                raise
+            region = self._clients(stack).region
+            raise InvalidInput(f"There is no stack named {stack!r} in {region}.") from None
+        address = _choose(list(self._memories_in(stack)), memory, f"Stack {stack}")
+        for output in described.get("Outputs", ()):
+            if output.get("Description", "").endswith("_SPEC"):
+                with suppress(ConfigurationError):  # Somebody else's output.
+                    spec = from_environment({"M_ARN": address, "M_SPEC": output["OutputValue"]}, "M")[1]
+                    if spec and spec.name == name_in(address):
+                        return address, spec
+        return address, None
+
+    def _memories_in(self, stack: str) -> Iterator[str]:
+        for resource in self._items(
+            "cloudformation", "ListStackResources", "StackResourceSummaries", StackName=stack
+        ):
+            physical = resource.get("PhysicalResourceId")
+            if not physical or resource["ResourceStatus"] == "DELETE_COMPLETE":
+                continue
+            if resource["ResourceType"] == _MEMORY:
+                yield physical
+            elif resource["ResourceType"] == _STACK:
+                yield from self._memories_in(physical)
+
+    def _clients(self, stack: str = "") -> Clients:
+        in_arn = "".join(stack.split(":")[3:4])
+        return Clients(in_arn or self._region, self._session, None)
+
+    def _items(self, service: str, operation: str, member: str, **parameters: Any) -> list[Json]:
+        clients = self._clients(parameters.get("StackName", ""))
+        with translated(operation, f"Region {clients.region}"):
+            pages = clients.get(service).get_paginator(xform_name(operation)).paginate(**parameters)
+            return [item for page in pages for item in page.get(member, ())]
+
+
+def _choose(addresses: list[str], wanted: str | None, where: str) -> str:
+    fitting = [a for a in addresses if wanted in (None, a, a.rpartition("/")[2], name_in(a))]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        ids = ", ".join(address.rpartition("/")[2] for address in fitting)
+        raise InvalidInput(f"{where} has several memories: pass --memory with one of {ids}.")
+    if not addresses:
+        raise InvalidInput(f"{where} has no memory. Check the Region and the account.")
+    raise InvalidInput(
+        f"{where} has no memory named {wanted!r}. It has: {', '.join(map(name_in, addresses))}."
+    )

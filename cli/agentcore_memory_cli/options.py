@@ -1,0 +1,55 @@
+"""Options that several commands share, declared once as the fields of a class."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+from agentcore_memory.errors import InvalidInput
+
+
+class OptionGroup:
+    """The base of a dataclass whose fields are Typer options."""
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take `OptionGroup`s, which Typer then sees as their separate options."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if OptionGroup in getattr(p.annotation, "__mro__", ())}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        built = {name: groups[name](**{f: values.pop(f) for f in fields[name]}) for name in groups}
+        command(**built, **values)
+
+    # Help lists a command's own options first, and those that name the memory last.
+    flat = [p for p in own if p.name not in groups]
+    flat += (field for name in reversed(groups) for field in fields[name].values())
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run
+
+
+def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
+    """The values of a repeatable `NAME=VALUE` option."""
+    found: dict[str, str] = {}
+    for item in given or ():
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not name or not equals:
+            raise InvalidInput(f"{option} takes NAME=VALUE, not {item!r}.")
+        if found.setdefault(name, value) != value:
+            raise InvalidInput(f"{option} gives {name} two values: keep one.")
+    return found
+
+
+def numbers(given: Iterable[str] | None, option: str) -> dict[str, float]:
+    """The values of a repeatable `NAME=NUMBER` option."""
+    found = {}
+    for name, value in pairs(given, option).items():
+        try:
+            found[name] = float(value)
+        except ValueError:
+            raise InvalidInput(f"{option} {name} takes a number such as 2.5, not {value!r}.") from None
+    return found
