@@ -49,4 +49,4 @@ def service():
 @pytest.fixture(scope="module")
 def acmem(service):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AGENTCORE_MEMORY")}
-    return Acmem(inherited | {"AWS_ENDPOINT_URL": service.url, "PYTHONUTF8": "1"})
+    return Acmem(inherited | {"AWS_ENDPOINT_URL": service.endpoint_url, "PYTHONUTF8": "1"})
