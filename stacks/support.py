@@ -18,6 +18,7 @@ from agentcore_memory_cdk import (
     Truncation,
 )
 from stacks.spec import MODEL, SUPPORT
+from stacks.wildcards import explain_wildcards
 
 SHARED_TENANT = Scope.tenant("acme")
 """What the second account may read."""
@@ -59,8 +60,6 @@ class SupportStack(Stack):
                 memory, scope=Scope.everyone(), retrieval={"episodes": Retrieval(top_k=3)}
             ),
             truncation=Truncation.sliding_window(40),
-            # The built-in shell runs with the harness's role, which reaches every tenant.
-            allowed_tools=["file_operations"],
         )
 
         if reader_account:
@@ -72,6 +71,7 @@ class SupportStack(Stack):
         CfnOutput(self, "KeyArn", value=memory.encryption_key.key_arn)
         CfnOutput(self, "TenantRoleArn", value=tenant_role.role_arn)
         CfnOutput(self, "HarnessArn", value=harness.harness_arn)
+        explain_wildcards(self)
 
 
 def python_function(stack: Stack, id: str, handler: str) -> lambda_.Function:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kinesis as kinesis
 from aws_cdk import aws_kms as kms
@@ -40,7 +40,8 @@ def _queue(scope: Construct, id: str, dead_letters: sqs.IQueue | None = None) ->
 
 def consume_changes(scope: Construct, stream: kinesis.IStream, function: lambda_.Function) -> sqs.Queue:
     """Returns the queue that notes each batch which the function gave up on."""
-    dead_letters = _queue(scope, f"{function.node.id}DeadLetters{function.node.addr[-8:]}")
+    name = function.node.path.removeprefix(f"{Stack.of(scope).node.path}/").replace("/", "-")
+    dead_letters = _queue(scope, f"{name}-DeadLetters")
     acknowledge(dead_letters, "AwsSolutions-SQS3", "This is the dead-letter queue of a Kinesis consumer.")
     function.add_event_source(
         sources.KinesisEventSource(

@@ -63,14 +63,15 @@ class AgentHarness(Construct):
         memory: HarnessMemory,
         system_prompt: str | None = None,
         truncation: Truncation | None = None,
-        tools: Sequence[CfnHarness.HarnessToolProperty] | None = None,
+        tools: Sequence[CfnHarness.HarnessToolProperty] = (),
         allowed_tools: Sequence[str] | None = None,
     ) -> None:
         """
         :param model: A Bedrock model id, an inference profile id, or the ARN of either.
         :param memory: It has no default, because AWS's is a billed memory that dies with the harness.
         :param truncation: Default: AWS's, which summarizes.
-        :param allowed_tools: Default: AWS's, which is every tool, the built-in shell included.
+        :param allowed_tools: Default: those in `tools`. AWS would add a shell and a file editor, with which a
+            prompt could use the role to read other actors' memory.
         """
         if not isinstance(memory, HarnessMemory):
             raise ConfigurationError(
@@ -101,8 +102,8 @@ class AgentHarness(Construct):
             )
             if truncation
             else None,
-            tools=None if tools is None else list(tools),
-            allowed_tools=None if allowed_tools is None else list(allowed_tools),
+            tools=list(tools) or None,
+            allowed_tools=_allowed(tools, allowed_tools),
         )
         self.resource.node.add_dependency(self.role)
         self.harness_arn = self.resource.attr_arn
@@ -113,6 +114,14 @@ class AgentHarness(Construct):
         actions = ["bedrock-agentcore:InvokeHarness", "bedrock-agentcore:InvokeAgentRuntime"]
         resources = [self.harness_arn, f"{self.harness_arn}/harness-endpoint/DEFAULT"]
         iam.Grant.add_to_principal(grantee=grantee, actions=actions, resource_arns=resources)
+
+
+def _allowed(tools: Sequence[CfnHarness.HarnessToolProperty], chosen: Sequence[str] | None) -> list[str]:
+    if chosen is None and not all(tool.name for tool in tools):
+        raise ConfigurationError("Give each tool a name, so that it can be allowed, or pass allowed_tools.")
+    patterns = [f"@{tool.name}" for tool in tools] if chosen is None else list(chosen)
+    # An empty list could pass for an omitted one, which allows everything. This pattern matches no tool.
+    return patterns or ["@none"]
 
 
 def _runtime_statements(stack: Stack, runtime: str) -> Iterator[iam.PolicyStatement]:

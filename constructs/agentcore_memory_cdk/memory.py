@@ -214,7 +214,7 @@ class AgentMemory(MemoryBase):
             statements += [*invoke_model(stack, model), *invoke_model_on_mantle(stack, model)]
         if not statements:
             return None, None
-        if given and not isinstance(given, str):
+        if not (given is None or isinstance(given, str)):
             policy = iam.Policy(self, "RolePolicy", statements=statements)
             policy.apply_removal_policy(self._removal_policy)
             given.attach_inline_policy(policy)
@@ -222,7 +222,7 @@ class AgentMemory(MemoryBase):
         role = iam.Role(
             self,
             "Role",
-            role_name=given or None,
+            role_name=given,
             assumed_by=agentcore_principal(stack, [f"memory/{self.spec.name}-*"]),
             # Inline, so that the permissions are retained, and imported again, with the role.
             inline_policies={"Memory": iam.PolicyDocument(statements=statements)},

@@ -185,7 +185,6 @@ class Monitoring(Construct):
             code=lambda_.Code.from_asset(str(Path(__file__).with_name("_redrive")), exclude=["__pycache__"]),
             environment={"MEMORY_ENV_PREFIX": self._memory.env_prefix},
             timeout=Duration.minutes(15),
-            retry_attempts=0,
             role=role,
             log_group=log_group,
         )
