@@ -1,0 +1,212 @@
+"""From events to records: jobs, namespaces, metadata and consolidation, whichever extractor runs."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from agentcore_memory_local.backend import records, self_managed, stand_in
+from agentcore_memory_local.backend.filters import VALUE_MEMBERS
+from agentcore_memory_local.backend.memory import StoredMemory
+from agentcore_memory_local.backend.paging import Key, Ordered, Pager
+from agentcore_memory_local.backend.record_store import Record
+from agentcore_memory_local.backend.stand_in import Extracted, Extraction, Message
+from agentcore_memory_local.backend.strategies import Output, Strategy
+from agentcore_memory_local.backend.wire import Json, only
+from agentcore_memory_local.backend.world import ANY
+from agentcore_memory_local.errors import not_found
+from agentcore_memory_local.iam import execution_role
+
+
+@dataclass(frozen=True)
+class Job:
+    """One event's work for one strategy."""
+
+    id: str
+    strategy: Strategy
+    event: Json
+    namespaces: Mapping[str, str]
+    """For each kind of record that the strategy writes."""
+    failure_reason: str = ""
+
+    @property
+    def owners(self) -> dict[str, str]:
+        event = self.event
+        return {"strategyId": self.strategy.id, "actorId": event["actorId"], "sessionId": event["sessionId"]}
+
+    def describe(self) -> Json:
+        indexes = _messages(self.event) if "eventId" in self.event else {}
+        messages = [{"eventId": self.event["eventId"], "messageIndex": index} for index in indexes]
+        outcome = {"status": "FAILED", "failureReason": self.failure_reason}
+        return {"jobID": self.id, "messages": {"messagesList": messages}, **outcome, **self.owners}
+
+
+def submit(memory: StoredMemory, event: Json, params: Json, *, stored: bool) -> None:
+    """Hands new content to each active strategy. Self-managed ones see only `stored` events."""
+    now = memory.world.clock.now()
+    sent = params.get("extractionConfig", {}).get("namespaceVariables", {})
+    values = _valid_variables(memory, sent) | {"actorId": event["actorId"], "sessionId": event["sessionId"]}
+    for strategy in memory.strategies.values():
+        if strategy.active_at > now:
+            continue
+        if strategy.self_managed:
+            if stored:
+                memory.world.extract_later(partial(self_managed.collect, memory, strategy, event))
+        elif _messages(event):
+            _submit_job(memory, strategy, event, values | {"memoryStrategyId": strategy.id})
+
+
+def list_memory_extraction_jobs(memory: StoredMemory, params: Json) -> Json:
+    def position(job: Job) -> Key:
+        return job.event["eventTimestamp"], job.id
+
+    wanted = params.get("filter", {}).items()
+    jobs = [
+        job for job in memory.failed_jobs.values() if wanted <= (job.owners | {"status": "FAILED"}).items()
+    ]
+    pager = Pager(params, "jobs", memory.arn)
+    page, more = pager.take(Ordered((position(job), job) for job in jobs).after(pager.start))
+    return {"jobs": [job.describe() for job in page], **more}
+
+
+def start_memory_extraction_job(memory: StoredMemory, params: Json) -> Json:
+    job_id = params["extractionJob"]["jobId"]
+    job = memory.failed_jobs.pop(job_id, None)
+    if job is None:
+        raise not_found(f"Extraction job {job_id} was not found among those that can be started.")
+    memory.world.extract_later(partial(_run, memory, job))
+    return {"jobId": job_id}
+
+
+def _valid_variables(memory: StoredMemory, sent: Mapping[str, str]) -> dict[str, str]:
+    rules = {entry["key"]: entry.get("validation", {}) for entry in memory.settings.get("namespaceKeys", ())}
+    return {
+        key: value
+        for key, value in sent.items()
+        if key in rules
+        and value in rules[key].get("allowedValues", [value])
+        and re.fullmatch(rules[key].get("regexPattern", ".*"), value)
+    }
+
+
+def _submit_job(memory: StoredMemory, strategy: Strategy, event: Json, values: Mapping[str, str]) -> None:
+    outputs = list(strategy.outputs())
+    if missing := {name for output in outputs for name in output.template.variables} - values.keys():
+        memory.world.silent_failures.append(
+            f"NamespaceResolutionFailure: strategy {strategy.id} extracted nothing, "
+            f"for want of a valid value for {', '.join(sorted(missing))}."
+        )
+        return
+    namespaces = {output.kind: output.template.fill(values) for output in outputs}
+    memory.world.extract_later(partial(_run, memory, Job(str(uuid.uuid4()), strategy, event, namespaces)))
+
+
+def _messages(event: Json) -> dict[int, Message]:
+    """The payloads that are extracted, by their index. Blobs are not."""
+    messages = {}
+    for index, (kind, item) in enumerate(map(only, event["payload"])):
+        if kind == "conversational":
+            messages[index] = Message(item["role"], item["content"]["text"])
+        elif kind == "json":
+            messages[index] = Message("JSON", json.dumps(item["content"], ensure_ascii=False))
+    return messages
+
+
+def _run(memory: StoredMemory, job: Job) -> None:
+    world, strategy = memory.world, job.strategy
+    with world.transaction():
+        if not memory.runs(strategy.id):
+            return
+        reason = world.failed_jobs.draw(strategy.name, ANY)
+        if not reason and not execution_role.may_invoke(memory, memory.strategies[strategy.id].model_ids):
+            reason = "CUSTOM_MODEL_BEDROCK_ACCESS_DENIED"
+        if reason:
+            memory.failed_jobs[job.id] = replace(job, failure_reason=reason)
+            return
+    results = list(_extract(job, world.extractor))
+    with world.transaction():
+        if memory.runs(strategy.id):
+            for output, extracted in results:
+                _consolidate(memory, job, output, extracted)
+
+
+def _extract(job: Job, extractor: stand_in.Extractor) -> Iterator[tuple[Output, Extracted]]:
+    actor_id, session_id = job.event["actorId"], job.event["sessionId"]
+    messages = tuple(_messages(job.event).values())
+    for output in job.strategy.outputs():
+        namespace = job.namespaces[output.kind]
+        results = extractor(
+            Extraction(output.kind, job.strategy.name, actor_id, session_id, namespace, messages)
+        )
+        yield from ((output, extracted) for extracted in stand_in.checked(results))
+
+
+def _consolidate(memory: StoredMemory, job: Job, output: Output, extracted: Extracted) -> None:
+    metadata = _metadata(memory, job.event, output, extracted)
+    strict = [entry["key"] for entry in output.schema if _is_strict(entry)]
+    strict_values = frozenset((key, metadata.get(key, {}).get("stringValue")) for key in strict)
+    namespace, now = job.namespaces[output.kind], memory.world.clock.now()
+
+    def write(text: str, record_type: str, identity: str) -> None:
+        merge_key = (job.strategy.id, namespace, strict_values, record_type, identity)
+        earlier = memory.records.merging_with(merge_key)
+        if earlier and (earlier.text, earlier.metadata) == (text, metadata):
+            return
+        if earlier:
+            records.remove(memory, earlier)
+        record = Record(
+            text=text,
+            namespace=namespace,
+            timestamp=job.event["eventTimestamp"],
+            created_at=now,
+            updated_at=now,
+            metadata=metadata,
+            indexed=frozenset(memory.index),
+            strategy_id=job.strategy.id,
+            ttl_days=memory.strategies[job.strategy.id].ttl_days,
+            type=record_type,
+            merge_key=merge_key,
+        )
+        records.add(memory, record)
+
+    if output.kind == "summary":
+        running = memory.records.merging_with((job.strategy.id, namespace, strict_values, "BASE", ""))
+        summary = stand_in.extend_summary(running.text if running else "", extracted.text)
+        write(summary, "BASE", "")
+        write(stand_in.full_session(summary), "FULL_SESSION", "")
+    else:
+        write(
+            extracted.text, "REFLECTION" if output.kind == "reflection" else "BASE", extracted.text.casefold()
+        )
+
+
+def _is_strict(entry: Json) -> bool:
+    return entry.get("extractionType") == "STRICTLY_CONSISTENT"
+
+
+def _metadata(memory: StoredMemory, event: Json, output: Output, extracted: Extracted) -> Json:
+    metadata = {}
+    for entry in output.schema:
+        key = entry["key"]
+        value_type = entry.get("type") or memory.index.get(key, "STRING")
+        on_event = event.get("metadata", {}).get(key, {}).get("stringValue")
+        if _is_strict(entry):
+            value = on_event
+        else:
+            value = extracted.metadata.get(key)
+            if value is None:
+                value = _inferred(entry, value_type, on_event, extracted.text)
+        if value not in (None, ""):
+            metadata[key] = {VALUE_MEMBERS[value_type]: stand_in.typed(key, value, value_type)}
+    return metadata
+
+
+def _inferred(entry: Json, value_type: str, on_event: str | None, text: str) -> Any:
+    validation = entry.get("extractionConfig", {}).get("llmExtractionConfig", {}).get("validation")
+    rules = only(validation)[1] if validation else {}
+    if on_event and value_type != "NUMBER" and "allowedValues" not in rules:
+        return [on_event] if value_type == "STRINGLIST" else on_event
+    return stand_in.infer(on_event or text, value_type, rules)

@@ -1,0 +1,199 @@
+"""The control plane: memories, their tags and their resource policies."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from moto.utilities.utils import get_partition
+
+from agentcore_memory_checks import Finding, check_memory, check_resource_policy
+from agentcore_memory_local.backend import destinations, records, streaming
+from agentcore_memory_local.backend.memory import StoredMemory
+from agentcore_memory_local.backend.paging import Ordered, Pager
+from agentcore_memory_local.backend.quotas import MEMORIES_PER_REGION
+from agentcore_memory_local.backend.strategies import Strategy, new_id
+from agentcore_memory_local.backend.wire import Json, present
+from agentcore_memory_local.backend.world import World
+from agentcore_memory_local.errors import ApiError, invalid, not_found
+
+_MAX_TAGS = 50
+_REPLACED_BY_UPDATE = (
+    "description",
+    "eventExpiryDuration",
+    "memoryExecutionRoleArn",
+    "namespaceKeys",
+    "streamDeliveryResources",
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """One account's part of one region."""
+
+    world: World
+    account: str
+    region: str
+
+    def arn(self, memory_id: str) -> str:
+        partition = get_partition(self.region)
+        return f"arn:{partition}:bedrock-agentcore:{self.region}:{self.account}:memory/{memory_id}"
+
+    def memories(self) -> list[StoredMemory]:
+        return [memory for arn, memory in self.world.memories.items() if arn.startswith(self.arn(""))]
+
+
+def create(place: Place, params: Json, delay: float) -> StoredMemory:
+    world, now = place.world, place.world.clock.now()
+    neighbours = place.memories()
+    if any(memory.settings["name"] == params["name"] for memory in neighbours):
+        raise invalid(f"Memory with name {params['name']} already exists.", reason="ResourceConflict")
+    if world.quotas and len(neighbours) >= MEMORIES_PER_REGION:
+        raise ApiError("ServiceQuotaExceededException", f"The limit is {MEMORIES_PER_REGION} memories.")
+    memory = StoredMemory(world, place.arn(new_id(params["name"])), now, now, tags=params.get("tags", {}))
+    strategies = [Strategy.new(definition, now, delay) for definition in params.get("memoryStrategies", ())]
+    configure(memory, settings_of(params), strategies)
+    world.memories[memory.arn] = memory
+    _pass_through(memory, "CREATING", delay)
+    return memory
+
+
+def settings_of(params: Json) -> Json:
+    return {k: v for k, v in params.items() if k not in ("memoryStrategies", "tags", "clientToken")}
+
+
+def configure(memory: StoredMemory, settings: Json, strategies: Iterable[Strategy]) -> None:
+    """Gives the memory a whole new configuration, or refuses it and changes nothing."""
+    proposed = replace(memory, settings=settings, strategies={s.id: s for s in strategies})
+    definitions = [strategy.definition for strategy in proposed.strategies.values()]
+    _refuse(check_memory(_as_properties(settings | present(memoryStrategies=definitions or None))))
+    if lost := [key for key, kind in memory.index.items() if proposed.index.get(key) != kind]:
+        raise invalid(f"Indexed key {lost[0]} cannot be removed or given another type.")
+    destinations.check(proposed)
+
+    removed = memory.strategies.keys() - proposed.strategies.keys()
+    starts_streaming = proposed.stream not in (None, memory.stream)
+    memory.settings, memory.strategies = proposed.settings, proposed.strategies
+    memory.updated_at = memory.world.clock.now()
+    if starts_streaming:
+        streaming.enabled(memory)
+    if removed:
+        memory.failed_jobs = {
+            i: job for i, job in memory.failed_jobs.items() if job.strategy.id not in removed
+        }
+        for record in memory.records.select(lambda record: record.strategy_id in removed):
+            records.remove(memory, record)
+
+
+def delete(memory: StoredMemory, delay: float) -> None:
+    memory.status = "DELETING"
+    world = memory.world
+    world.clock.at(world.clock.now() + delay, lambda: world.memories.pop(memory.arn, None))
+
+
+def create_memory(place: Place, params: Json) -> Json:
+    return {"memory": create(place, params, place.world.lag.provisioning).describe()}
+
+
+def list_memories(place: Place, params: Json) -> Json:
+    pager = Pager(params, "memories", place.arn(""), default_size=10)
+    page, more = pager.take(Ordered(((memory.id,), memory) for memory in place.memories()).after(pager.start))
+    return {"memories": [memory.summary() for memory in page], **more}
+
+
+def get_memory(memory: StoredMemory, params: Json) -> Json:
+    return {"memory": memory.describe()}
+
+
+def update_memory(memory: StoredMemory, params: Json) -> Json:
+    if memory.status != "ACTIVE":
+        raise ApiError(
+            "ConflictException", f"Memory {memory.id} is {memory.status}; wait until it is ACTIVE."
+        )
+    now, delay = memory.world.clock.now(), memory.world.lag.provisioning
+    settings = memory.settings | {name: params[name] for name in _REPLACED_BY_UPDATE if name in params}
+    if added := params.get("addIndexedKeys"):
+        known = settings.get("indexedKeys", [])
+        settings["indexedKeys"] = known + [key for key in added if key not in known]
+
+    changes, strategies = params.get("memoryStrategies", {}), dict(memory.strategies)
+    try:
+        for change in changes.get("deleteMemoryStrategies", ()):
+            del strategies[change["memoryStrategyId"]]
+        for change in changes.get("modifyMemoryStrategies", ()):
+            strategy = strategies[change["memoryStrategyId"]]
+            strategies[strategy.id] = strategy.modified(change, now)
+    except KeyError as error:
+        raise not_found(f"Memory {memory.id} has no strategy {error.args[0]}.") from error
+    new = [Strategy.new(definition, now, delay) for definition in changes.get("addMemoryStrategies", ())]
+
+    configure(memory, settings, [*strategies.values(), *new])
+    _pass_through(memory, "UPDATING", delay)
+    return {"memory": memory.describe()}
+
+
+def delete_memory(memory: StoredMemory, params: Json) -> Json:
+    delete(memory, memory.world.lag.provisioning)
+    return {"memoryId": memory.id, "status": memory.status}
+
+
+def tag_resource(memory: StoredMemory, params: Json) -> Json:
+    tags = memory.tags | params["tags"]
+    if len(tags) > _MAX_TAGS:
+        raise ApiError("ServiceQuotaExceededException", f"A memory has at most {_MAX_TAGS} tags.")
+    memory.tags = tags
+    return {}
+
+
+def untag_resource(memory: StoredMemory, params: Json) -> Json:
+    memory.tags = {key: value for key, value in memory.tags.items() if key not in params["tagKeys"]}
+    return {}
+
+
+def list_tags_for_resource(memory: StoredMemory, params: Json) -> Json:
+    return {"tags": memory.tags}
+
+
+def put_resource_policy(memory: StoredMemory, params: Json) -> Json:
+    try:
+        document = json.loads(params["policy"])
+    except ValueError as error:
+        raise invalid("The policy is not valid JSON.") from error
+    if not isinstance(document, dict):
+        raise invalid("The policy is not a JSON object.")
+    _refuse(check_resource_policy(document, memory.arn))
+    memory.policy = params["policy"]
+    return {"policy": memory.policy}
+
+
+def get_resource_policy(memory: StoredMemory, params: Json) -> Json:
+    if memory.policy is None:
+        raise not_found(f"Memory {memory.id} has no resource policy.")
+    return {"policy": memory.policy}
+
+
+def delete_resource_policy(memory: StoredMemory, params: Json) -> Json:
+    get_resource_policy(memory, params)
+    memory.policy = None
+    return {}
+
+
+def _pass_through(memory: StoredMemory, status: str, delay: float) -> None:
+    def settle() -> None:
+        if memory.status == status:
+            memory.status = "ACTIVE"
+
+    memory.status = status
+    memory.world.clock.at(memory.world.clock.now() + delay, settle)
+
+
+def _refuse(findings: Iterable[Finding]) -> None:
+    if rejected := [f for f in findings if f.severity == "error" and f.consequence == "rejected"]:
+        raise invalid(" ".join(f"{finding.message} {finding.fix}" for finding in rejected))
+
+
+def _as_properties(value: Any) -> Any:
+    """Parameters as CloudFormation spells them, which is how the rules read them."""
+    if isinstance(value, dict):
+        return {name[0].upper() + name[1:]: _as_properties(member) for name, member in value.items()}
+    return [_as_properties(item) for item in value] if isinstance(value, list) else value

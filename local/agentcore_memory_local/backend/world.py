@@ -1,0 +1,100 @@
+"""Everything that one local service holds."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agentcore_memory_local.backend import stand_in
+from agentcore_memory_local.backend.clock import Clock
+from agentcore_memory_local.backend.faults import Faults
+
+if TYPE_CHECKING:
+    from agentcore_memory_local.backend.memory import StoredMemory
+    from agentcore_memory_local.backend.quotas import Quotas
+
+Work = Callable[[], object]
+
+ANY = "*"
+LOG_LENGTH = 100_000
+
+
+@dataclass
+class LoggedRequest:
+    """One attempt at an operation. Each of an SDK's retries is another."""
+
+    operation: str
+    parameters: dict[str, Any]
+    """As they were on the wire: timestamps are epoch seconds."""
+    caller: str
+    """The caller's ARN."""
+    time: float
+    error: str | None = None
+    """The code of the error reply, or `ReplyLost`."""
+
+
+@dataclass(frozen=True)
+class Lag:
+    listings: float = 0
+    filtered_events: float = 0
+    provisioning: float = 0
+
+
+class World:
+    def __init__(self) -> None:
+        self.clock = Clock()
+        self.memories: dict[str, StoredMemory] = {}
+        self.replies_by_token: dict[tuple[str, ...], dict[str, Any]] = {}
+        self.log: deque[LoggedRequest] = deque(maxlen=LOG_LENGTH)
+        self.silent_failures: list[str] = []
+
+        self.lag = Lag()
+        self.latency: dict[str, float] = {}
+        self.quotas: Quotas | None = None
+        self.errors: Faults[str] = Faults()
+        self.lost_replies: Faults[bool] = Faults()
+        self.failed_records: Faults[int] = Faults()
+        self.failed_jobs: Faults[str] = Faults()
+        self.extractor: stand_in.Extractor = stand_in.extract
+        self.held_extraction: list[Work] | None = None
+
+        self._lock = threading.Lock()
+        self._follow_ups: list[Work] = []
+        self._deliveries: deque[Work] = deque()
+        self._delivering = threading.Lock()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Sole use of the state. What it sets off runs unlocked, as users' code there may call back."""
+        follow_ups: list[Work] = []
+        try:
+            with self._lock:
+                self._follow_ups = follow_ups
+                self.clock.run_due()
+                yield
+                self.clock.run_due()
+        finally:
+            for work in follow_ups:
+                work()
+            self._drain_deliveries()
+
+    def extract_later(self, work: Work) -> None:
+        """Runs when this transaction ends, or when extraction is released."""
+        (self._follow_ups if self.held_extraction is None else self.held_extraction).append(work)
+
+    def deliver_later(self, work: Work) -> None:
+        self._deliveries.append(work)
+
+    def _drain_deliveries(self) -> None:
+        # One thread delivers at a time, which keeps the order. The others must not wait for it: they may
+        # be serving the very consumer that it has invoked.
+        while self._deliveries and self._delivering.acquire(blocking=False):
+            try:
+                while self._deliveries:
+                    self._deliveries.popleft()()
+            finally:
+                self._delivering.release()

@@ -1,0 +1,212 @@
+"""What a test can do to the service. Each control is written once, and runs where the service's state is."""
+
+import functools
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory_local import extractor_bridge
+from agentcore_memory_local.backend import stand_in, wire
+from agentcore_memory_local.backend.quotas import Quotas
+from agentcore_memory_local.backend.world import ANY, Lag, LoggedRequest, World
+
+CONTROL_PATH = "/_agentcore-memory-local/"
+
+P = ParamSpec("P")
+R = TypeVar("R")
+C = TypeVar("C", bound="Controls")
+
+_FAILURE_REASONS = ["LTM_RATE_EXCEEDED"] + [
+    f"CUSTOM_MODEL_BEDROCK_{cause}"
+    for cause in (
+        "ACCESS_DENIED",
+        "THROTTLING",
+        "INTERNAL_ERROR",
+        "MODEL_ERROR",
+        "SERVICE_UNAVAILABLE",
+        "MODEL_NOT_READY",
+        "MODEL_TIMEOUT",
+        "RESOURCE_NOT_FOUND",
+        "VALIDATION_EXCEPTION",
+    )
+]
+
+bodies: dict[str, Callable[..., Any]] = {}
+"""The code of each control, by name."""
+
+
+def control(body: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[C, P], R]:
+    """Marks a method that runs in the service's process. Its arguments and result must be JSON."""
+    bodies[body.__name__] = body
+
+    @functools.wraps(body)
+    def call(self: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return cast(R, self._run(body.__name__, list(args), kwargs))
+
+    return call
+
+
+class Controls(ABC):
+    _world: World
+    """Set only in the service's own process, which is where controls run."""
+
+    @abstractmethod
+    def _run(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Runs a control in the service's process."""
+
+    @abstractmethod
+    def extract_with(self, extractor: stand_in.Extractor | None) -> None:
+        """Replaces the stand-in for AWS's models with your function. `None` restores it."""
+
+    def now(self) -> datetime:
+        """The time on the service's clock."""
+        return datetime.fromtimestamp(self._now(), UTC)
+
+    @control
+    def advance(self, *, days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0) -> None:
+        """Moves the clock on. What falls due has happened when this returns."""
+        total = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
+        _at_least(0, time=total)
+        with self._world.transaction():
+            self._world.clock.advance(total)
+
+    @control
+    def freeze_clock(self) -> None:
+        """Stops the clock, so that only `advance` moves it."""
+        self._world.clock.freeze()
+
+    @control
+    def set_lag(self, *, listings: float = 0, filtered_events: float = 0, provisioning: float = 0) -> None:
+        """Seconds on the service's clock before later changes show.
+
+        `listings`: in lists and searches of records. `filtered_events`: in ListEvents with a metadata
+        filter. `provisioning`: in the status of a memory and of its strategies.
+        """
+        _at_least(0, listings=listings, filtered_events=filtered_events, provisioning=provisioning)
+        self._world.lag = Lag(listings, filtered_events, provisioning)
+
+    @control
+    def set_latency(self, seconds: float, *operations: str) -> None:
+        """Delays the replies to these operations, or to all of them, in real time."""
+        _at_least(0, seconds=seconds)
+        named = dict.fromkeys(map(_operation, operations), seconds)
+        self._world.latency = self._world.latency | named if named else {ANY: seconds}
+
+    @control
+    def enforce_quotas(self, rates: Mapping[str, float] | None = None) -> None:
+        """Throttles at AWS's default quotas. `rates` changes an operation's requests a second per account."""
+        rates = {_operation(name): rate for name, rate in (rates or {}).items()}
+        _at_least(0, **rates)
+        self._world.quotas = Quotas(rates)
+
+    @control
+    def fail_next(self, operation: str, code: str, *, times: int | None = 1, after: int = 0) -> None:
+        """Answers `times` attempts (`None`: all) with an error, once `after` more have passed."""
+        _one_of("error code", code, sorted(wire.error_statuses()))
+        self._world.errors.add(_operation(operation), code, *_schedule(times, after))
+
+    @control
+    def lose_next_reply(self, operation: str, *, times: int | None = 1, after: int = 0) -> None:
+        """Carries out the request, then breaks the connection."""
+        self._world.lost_replies.add(_operation(operation), True, *_schedule(times, after))
+
+    @control
+    def fail_next_records(
+        self, operation: str, code: int = 500, *, times: int | None = 1, after: int = 0
+    ) -> None:
+        """Puts records of a batch call in `failedRecords`. `times` and `after` count records."""
+        _one_of(
+            "batch operation", operation, [name for name in wire.operations() if name.startswith("Batch")]
+        )
+        _at_least(400, code=code)
+        self._world.failed_records.add(operation, code, *_schedule(times, after))
+
+    @control
+    def fail_next_extraction(
+        self, reason: str = "LTM_RATE_EXCEEDED", *, times: int | None = 1, strategy: str = ANY
+    ) -> None:
+        """Fails extraction jobs, of one strategy if you name it. Each event is one job for each strategy."""
+        _one_of("failure reason", reason, _FAILURE_REASONS)
+        self._world.failed_jobs.add(strategy, reason, *_schedule(times, 0))
+
+    @control
+    def clear_faults(self) -> None:
+        """Ends lag, latency, quotas and every failure that is still waiting."""
+        world = self._world
+        world.lag, world.latency, world.quotas = Lag(), {}, None
+        for faults in (world.errors, world.lost_replies, world.failed_records, world.failed_jobs):
+            faults.clear()
+
+    @control
+    def hold_extraction(self) -> None:
+        """Events are stored, but no strategy sees them until `release_extraction`."""
+        with self._world.transaction():
+            self._world.held_extraction = self._world.held_extraction or []
+
+    @control
+    def release_extraction(self) -> None:
+        """Extracts what was held, in order, and makes extraction immediate again."""
+        with self._world.transaction():
+            held, self._world.held_extraction = self._world.held_extraction or [], None
+            for work in held:
+                self._world.extract_later(work)
+
+    def requests(self, *operations: str) -> list[LoggedRequest]:
+        """The requests so far, oldest first: those for these operations, or all."""
+        return [LoggedRequest(**entry) for entry in self._requests(*operations)]
+
+    @control
+    def clear_requests(self) -> None:
+        self._world.log.clear()
+
+    @control
+    def silent_failures(self) -> list[str]:
+        """What AWS would show only in metrics and logs: skipped extraction and failed deliveries."""
+        return list(self._world.silent_failures)
+
+    @control
+    def _extract_through(self, port: int | None) -> None:
+        self._world.extractor = extractor_bridge.calling(port) if port else stand_in.extract
+
+    @control
+    def _now(self) -> float:
+        return self._world.clock.now()
+
+    @control
+    def _requests(self, *operations: str) -> list[dict[str, Any]]:
+        wanted = {name if name == "AssumeRole" else _operation(name) for name in operations} or {ANY}
+        return [asdict(entry) for entry in list(self._world.log) if wanted & {entry.operation, ANY}]
+
+
+def as_json(value: object) -> bytes:
+    try:
+        return json.dumps(value).encode()
+    except TypeError as error:
+        raise InvalidInput(
+            f"The local service's controls take only strings, numbers and the like: {error}"
+        ) from error
+
+
+def _operation(name: str) -> str:
+    _one_of("operation", name, [ANY, *wire.operations()])
+    return name
+
+
+def _one_of(what: str, value: str, choices: list[str]) -> None:
+    if value not in choices:
+        raise InvalidInput(f"Unknown {what} {value!r}. Use one of: {', '.join(choices)}.")
+
+
+def _at_least(least: float, /, **values: float) -> None:
+    for name, value in values.items():
+        if not isinstance(value, int | float) or not value >= least:
+            raise InvalidInput(f"{name} must be a number, and at least {least}; it is {value!r}.")
+
+
+def _schedule(times: int | None, after: int) -> tuple[int | None, int]:
+    _at_least(0, times=times or 0, after=after)
+    return None if times is None else int(times), int(after)

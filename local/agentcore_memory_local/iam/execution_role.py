@@ -1,0 +1,52 @@
+"""The role in which the service delivers, and calls a strategy's own model."""
+
+import re
+from collections.abc import Sequence
+
+from agentcore_memory_local.backend.memory import StoredMemory
+from agentcore_memory_local.errors import ApiError, denied
+from agentcore_memory_local.iam import principals
+from agentcore_memory_local.iam.evaluator import Principal, Resource
+from agentcore_memory_local.iam.gate import require
+
+SERVICE = "bedrock-agentcore.amazonaws.com"
+
+_INFERENCE_PROFILE = re.compile(r"(global|us|us-gov|eu|apac|au|ca|jp)\.(.+\..+)")
+
+
+def assume(memory: StoredMemory) -> Principal:
+    arn = memory.settings.get("memoryExecutionRoleArn")
+    role = principals.find_role(arn or "")
+    if role is None:
+        raise denied(
+            f"The execution role {arn} does not exist" if arn else "The memory has no execution role"
+        )
+    keys = {"aws:PrincipalIsAWSService": "true", "aws:PrincipalServiceName": SERVICE}
+    trust = Resource(role.arn, role.account_id, principals.document(role.assume_role_policy_document), True)
+    source = {"aws:SourceAccount": memory.account, "aws:SourceArn": memory.arn}
+    require(Principal(SERVICE, role.account_id, keys=keys), "sts:AssumeRole", trust, memory.region, source)
+    return principals.role_principal(role, "BedrockAgentCore", {})
+
+
+def may_invoke(memory: StoredMemory, model_ids: Sequence[str]) -> bool:
+    try:
+        for arn in (arn for model_id in model_ids for arn in _model_arns(memory, model_id)):
+            require(assume(memory), "bedrock:InvokeModel", Resource(arn, memory.account), memory.region, {})
+    except ApiError as error:
+        if error.code != "AccessDeniedException":
+            raise
+        return False
+    return True
+
+
+def _model_arns(memory: StoredMemory, model_id: str) -> list[str]:
+    """A call through an inference profile needs the model behind it too."""
+    prefix = f"arn:{memory.arn.split(':')[1]}:bedrock:{memory.region}:"
+    if model_id.startswith("arn:"):
+        return [model_id]
+    if profile := _INFERENCE_PROFILE.fullmatch(model_id):
+        return [
+            f"{prefix}{memory.account}:inference-profile/{model_id}",
+            f"{prefix}:foundation-model/{profile[2]}",
+        ]
+    return [f"{prefix}:foundation-model/{model_id}"]

@@ -1,0 +1,54 @@
+"""An IAM simulator that we did not write. It is AGPL, so it runs as a process of its own, in tests only."""
+
+import json
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ALLOWED, IMPLICITLY_DENIED, EXPLICITLY_DENIED = "Allowed", "ImplicitlyDenied", "ExplicitlyDenied"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    action: str
+    resource: str
+    principal: str = "arn:aws:sts::123456789012:assumed-role/app/session"
+    identity_policies: Sequence[Mapping] = ()
+    resource_policy: Mapping | None = None
+    session_policy: Mapping | None = None
+    context: Mapping = field(default_factory=dict)
+    """Every condition key of the request, `aws:PrincipalTag/...` included."""
+
+
+def simulate(cases):
+    """The decision on each case. Starting the process takes a while, so pass all of them at once."""
+    done = subprocess.run(
+        ["node", str(Path(__file__).with_name("simulate.mjs"))],
+        input=json.dumps([_simulation(case) for case in cases]),
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def _simulation(case):
+    def named(policies):
+        return [{"name": f"policy{number}", "policy": policy} for number, policy in enumerate(policies)]
+
+    account = "".join(case.resource.split(":")[4:5]) or case.principal.split(":")[4]
+    return {
+        "request": {
+            "principal": case.principal,
+            "action": case.action,
+            "resource": {"resource": case.resource, "accountId": account},
+            "contextVariables": dict(case.context),
+        },
+        "identityPolicies": named(case.identity_policies),
+        "resourcePolicy": case.resource_policy,
+        # The unchecked entry point ignores session policies. A boundary limits a session in the same way.
+        "permissionBoundaryPolicies": named([case.session_policy]) if case.session_policy else None,
+        "serviceControlPolicies": [],
+        "resourceControlPolicies": [],
+    }
