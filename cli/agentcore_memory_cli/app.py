@@ -2,6 +2,9 @@
 
 import typer
 
+from agentcore_memory_cli import local
+from agentcore_memory_cli.commands import conversations, cost, doctor, erase, memories, records, redrive, tail
+
 app = typer.Typer(
     help="Check, run locally and operate Amazon Bedrock AgentCore Memory.",
     no_args_is_help=True,
@@ -9,3 +12,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(local.app, name="local")
+app.command("list")(memories.list_memories)
+app.command()(memories.show)
+app.command()(conversations.actors)
+app.command()(conversations.sessions)
+app.command()(conversations.transcript)
+app.command()(records.records)
+app.command()(records.search)
+app.command()(conversations.context)
+app.command()(tail.tail)
+app.command()(doctor.doctor)
+app.command()(redrive.redrive)
+app.command()(erase.erase)
+app.command()(cost.cost)

@@ -138,3 +138,10 @@ class Who(Tenant, _Actor):
         if memory.spec.multi_tenant and self.tenant is None and not self.raw:
             raise InvalidInput(f"Memory {memory.id} is multi-tenant: pass --tenant with --actor.")
         return memory.actor(self.id(self.actor), tenant=self.tenant_in(memory), variables=self.variables)
+
+
+def nothing_for(actor: "Actor", what: str) -> str:
+    """Say that an actor has none of `what`, in case the id is misspelt."""
+    from agentcore_memory_cli.census import look_alikes
+
+    return f"Actor {actor.id} has no {what}.{look_alikes(actor.memory.actors(), actor.id, actor.tenant)}"

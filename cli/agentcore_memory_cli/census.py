@@ -1,0 +1,135 @@
+"""Who has data in a memory. ListActors alone misses the actors who have only records."""
+
+import random
+import time
+from collections.abc import Iterable, Iterator
+from copy import copy
+from difflib import get_close_matches
+from functools import cache
+from shlex import quote
+from typing import Any
+
+from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, Record, Throttled, _threads
+from agentcore_memory.layout import Area, fewest
+from agentcore_memory.spec import ids
+from agentcore_memory.spec.templates import ACTOR
+from agentcore_memory.transport import Json, Transport
+
+_PATIENCE = 60
+"""Seconds for which one request is tried again while it is throttled."""
+
+
+class _Patient(Transport):
+    def call(self, operation: str, *, paced: bool = False, hasty: bool = False, **parameters: Any) -> Json:
+        give_up_at = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                return super().call(operation, paced=True, **parameters)
+            except Throttled:
+                if time.monotonic() > give_up_at:
+                    raise
+                _threads.pause(random.uniform(0.5, 2))
+
+
+def patient(memory: Memory) -> Memory:
+    """The memory for long work: every request keeps to its quota, and sits out a minute of throttling."""
+    slow = copy(memory)
+    slow.transport = _Patient(**vars(memory.transport))
+    return slow
+
+
+def actor_for(memory: Memory, wire_id: str) -> Actor:
+    actor, tenant = ids.decode_actor(wire_id, multi_tenant=memory.spec.multi_tenant)
+    return memory.actor(actor, tenant=tenant)
+
+
+class Census:
+    """A whole memory, or one tenant of it."""
+
+    def __init__(self, memory: Memory, tenant: ids.Id | None = None) -> None:
+        if tenant is not None and not memory.spec.multi_tenant:
+            raise InvalidInput(f"Memory {memory.id} has no tenants.")
+        self._memory, self._tenant, self._layout = memory, tenant, memory._backend.layout
+        self._prefix = "" if tenant is None else ids.encode_tenant(tenant) + "/"
+        self._root = memory.spec.root.text.partition("{")[0]
+        self._owner = cache(self._find_owner)
+
+    @property
+    def subtrees(self) -> list[str]:
+        """The fewest that hold every record. They may hold others' too: apply `includes`."""
+        if not self._prefix:
+            return ["/"]
+        anyone = {ACTOR: self._prefix + "{rest}"}
+        homes = (home for home in self._layout.homes if home.private)
+        areas = (area for home in homes for area in self._layout.areas_of(home, anyone))
+        return [area.path for area in fewest([Area(self._root + self._prefix), *areas])]
+
+    def owner(self, record: Record) -> str | None:
+        """The wire id of the actor whose record it is."""
+        return self._owner(record.namespace, record.strategy_id)
+
+    def includes(self, record: Record) -> bool:
+        if not self._prefix or record.namespace.startswith(self._root + self._prefix):
+            return True
+        return (self.owner(record) or "").startswith(self._prefix)
+
+    def records(self, **options: Any) -> Iterator[Record]:
+        """`options` are those of `Memory.records`."""
+        found = (r for subtree in self.subtrees for r in self._memory.records(subtree=subtree, **options))
+        return filter(self.includes, found)
+
+    def actors(self) -> tuple[list[Actor], list[Record]]:
+        """Everyone with events or records, and the records that are in a tenant but are no actor's."""
+        listed = _threads.start(lambda: {a.wire_id for a in self._memory.actors(tenant=self._tenant)})
+        owners, ownerless = set(), []
+        for record in self.records():
+            if (owner := self.owner(record)) and owner.startswith(self._prefix):
+                owners.add(owner)
+            elif self._prefix:
+                ownerless.append(record)
+        return [actor_for(self._memory, wire_id) for wire_id in sorted(owners | listed())], ownerless
+
+    def _find_owner(self, namespace: str, strategy_id: str | None) -> str | None:
+        slashes = int(self._memory.spec.multi_tenant)
+        matches = (home.template.match(namespace) or {} for home in self._layout.homes)
+        candidates = [found[ACTOR] for found in matches if ACTOR in found]
+        if namespace.startswith(self._root):
+            candidates.append("/".join(namespace.removeprefix(self._root).split("/")[: slashes + 1]))
+        candidates.sort(key=lambda actor: abs(actor.count("/") - slashes))
+        possible = filter(_is_actor_id, candidates)
+        return next((a for a in possible if self._layout.owns({ACTOR: a}, namespace, strategy_id)), None)
+
+
+def _is_actor_id(text: str) -> bool:
+    try:
+        return bool(ids.encode(RawId(text), ids.ACTOR_LIMIT))
+    except InvalidInput:
+        return False
+
+
+def typed(actor: Actor) -> tuple[ids.Id, ids.Id | None]:
+    """The actor and tenant as they must be typed: `--raw` applies to both or to neither."""
+    if actor.tenant is None or not any(isinstance(id, RawId) for id in (actor.id, actor.tenant)):
+        return actor.id, actor.tenant
+    tenant, _, rest = actor.wire_id.partition("/")
+    return RawId(rest), RawId(tenant)
+
+
+def as_options(actor: ids.Id | None, tenant: ids.Id | None) -> str:
+    words = [f"--{name} {quote(str(id))}" for name, id in (("tenant", tenant), ("actor", actor)) if id]
+    return " ".join(words + ["--raw"] * any(isinstance(id, RawId) for id in (actor, tenant)))
+
+
+def look_alikes(listed: Iterable[Actor], actor: ids.Id | None, tenant: ids.Id | None) -> str:
+    """A sentence that offers the actors, or tenants, whom a misspelt id may have meant; or nothing."""
+
+    def spelling(actor: ids.Id | None, tenant: ids.Id | None) -> str:
+        return f"{tenant or ''}/{actor or ''}".casefold()
+
+    try:
+        others = {typed(other) if actor else (None, other.tenant) for other in listed} - {(actor, tenant)}
+    except AccessDenied:
+        return ""
+    known = {spelling(*other): other for other in sorted(others, key=str) if any(other)}
+    close = get_close_matches(spelling(actor, tenant), known, 3, cutoff=0.75)
+    return f" Did you mean {', or '.join(as_options(*known[match]) for match in close)}?" if close else ""

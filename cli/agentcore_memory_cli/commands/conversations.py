@@ -1,0 +1,219 @@
+"""`acmem actors`, `sessions`, `transcript` and `context`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from agentcore_memory_cli.commands.records import Filters, MinScore, record_json
+from agentcore_memory_cli.options import grouped
+from agentcore_memory_cli.output import (
+    AsJson,
+    count,
+    note,
+    one_line,
+    print_json,
+    print_json_list,
+    say,
+    table,
+    when,
+)
+from agentcore_memory_cli.target import Target, Tenant, Who, nothing_for
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentcore_memory import Event, Message, Turn
+
+
+@grouped
+def actors(
+    target: Target,
+    scope: Tenant,
+    everyone: Annotated[
+        bool, Option("--all", help="Include actors who have only records. It reads every record.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the actors who have, or had, events."""
+    from agentcore_memory import RawId
+    from agentcore_memory_cli.census import Census, typed
+
+    memory = target.open(live=everyone)
+    tenant = scope.tenant_in(memory)
+    found = Census(memory, tenant).actors()[0] if everyone else memory.actors(tenant=tenant)
+    rows = [(*typed(actor), actor.wire_id) for actor in sorted(found, key=lambda actor: actor.wire_id)]
+    if as_json:
+        print_json_list({"id": a, "tenant": t, "raw": isinstance(a, RawId), "wire_id": w} for a, t, w in rows)
+    elif rows:
+        first = 0 if memory.spec.multi_tenant else 1
+        cells = ([t or "", _marked(a)][first:] for a, t, _ in rows)
+        table(["TENANT", "ACTOR"][first:], cells)
+    if not rows:
+        note(
+            "No actor was found." if everyone else "No actor has events. --all adds those with only records."
+        )
+
+
+@grouped
+def sessions(target: Target, who: Who, as_json: AsJson = False) -> None:
+    """List an actor's conversations, newest first."""
+    from agentcore_memory import RawId
+
+    actor = who.open(target.open())
+    found = actor.sessions()
+    if as_json:
+        print_json_list(
+            {"id": s.id, "raw": isinstance(s.id, RawId), "wire_id": s.wire_id, "created_at": s.created_at}
+            for s in found
+        )
+    elif found:
+        table(["STARTED", "SESSION"], ([when(s.created_at), _marked(s.id)] for s in found))
+    if not found:
+        note(nothing_for(actor, "conversations"))
+
+
+@grouped
+def transcript(
+    target: Target,
+    who: Who,
+    session: Annotated[
+        str | None, Option("--session", "-s", metavar="ID", help="By default, the last one started.")
+    ] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="Only this branch and what led to it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a conversation, oldest first, with its branches."""
+    from agentcore_memory._history import position
+
+    actor = who.open(target.open())
+    chat = next(iter(actor.sessions()), None) if session is None else actor.session(who.id(session))
+    events: list[Event] = []
+    if chat and branch is None:
+        events += chat.events(branches="all")
+    elif chat and branch is not None:
+        events += chat.branch(who.id(branch)).events(branches="ancestry")
+    events.sort(key=position)
+    if as_json:
+        print_json({"session": chat and chat.id, "events": list(map(_event_json, events))})
+    elif chat and events:
+        say(f"Session {one_line(str(chat.id))}: {count(len(events), 'event')}", style="bold")
+        _print_branches(events)
+    if not chat:
+        note(nothing_for(actor, "conversations"))
+    elif not events:
+        note(f"That {'session' if branch is None else 'branch'} has no events. See `acmem sessions`.")
+
+
+@grouped
+def context(
+    target: Target,
+    who: Who,
+    filters: Filters,
+    query: Annotated[str, Argument(help="What the user has just said.")],
+    session: Annotated[
+        str | None, Option("--session", "-s", metavar="ID", help="By default, a new conversation.")
+    ] = None,
+    last: Annotated[int, Option(metavar="N", help="Turns of history.")] = 10,
+    limit: Annotated[int, Option(metavar="N", help="Records from each strategy.")] = 5,
+    min_score: MinScore = None,
+    max_chars: Annotated[int, Option(metavar="N", help="Room for the memory block.")] = 8000,
+    as_json: AsJson = False,
+) -> None:
+    """Preview the history and records that an agent would get."""
+    from uuid import uuid4
+
+    memory = target.open()
+    chat = who.open(memory).session(str(uuid4()) if session is None else who.id(session))
+    found = chat.context(query, last=last, limits=limit, min_score=min_score, where=filters.on(memory))
+    prompt = found.prompt(max_chars)
+    if as_json:
+        turns = {name: list(map(_turn_json, getattr(found, name))) for name in ("turns", "recent")}
+        records = list(map(record_json, found.records))
+        print_json({"prompt": prompt, "records": records, **turns, "fresh": found.fresh})
+    else:
+        say(f"History: {count(len(found.turns), 'turn')}", style="bold")
+        _print_messages(message for turn in found.turns for message in turn.messages)
+        say()
+        say(f"Memory block: {count(len(found.records), 'record')}, {len(prompt):,} characters", style="bold")
+        if prompt:
+            say(prompt, lead="  ")
+    if found.fresh is False:
+        note("Not all of the actor's other recent conversations could be read.")
+
+
+def _marked(id: object) -> str:
+    return id if isinstance(id, str) else f"{id}  (--raw)"
+
+
+def _print_branches(events: "list[Event]") -> None:
+    from agentcore_memory.spec.ids import SESSION_LIMIT, decode
+
+    branches: dict[str, list[Event]] = {"main": []}
+    forks: dict[str | None, list[str]] = {}
+    for event in events:
+        name = one_line(str(decode(event.branch, SESSION_LIMIT)))
+        if name not in branches:
+            forks.setdefault(event.root_id, []).append(name)
+        branches.setdefault(name, []).append(event)
+    for name, own in branches.items():
+        if own and list(branches) != ["main"]:
+            say()
+            say(f"Branch {name}" + (f", from {own[0].root_id}" if own[0].root_id else ""), style="bold")
+        for event in own:
+            labels = [f"{key}={value}" for key, value in event.metadata.items()]
+            labels += [] if event.extracted else ["(not extracted)"]
+            say()
+            say(one_line("  ".join([when(event.timestamp), event.id, *labels])), style="dim")
+            _print_messages(event.messages)
+            for blob in _foreign_blobs(event):
+                say(str(blob), lead=f"  {'blob':<13}")
+            for fork in forks.get(event.id, ()):
+                say(f"branch {fork} starts here", lead="  └─ ", style="cyan")
+
+
+def _print_messages(messages: "Iterable[Message]") -> None:
+    for message in messages:
+        kind = _kind(message)
+        say(message.text, lead=f"  {message.role if kind == 'message' else kind.replace('_', ' '):<13}")
+
+
+def _kind(message: "Message") -> str:
+    from agentcore_memory import ToolCall, ToolResult
+
+    if isinstance(message.content, ToolResult):
+        return "tool_error" if message.content.is_error else "tool_result"
+    return "tool_call" if isinstance(message.content, ToolCall) else "message"
+
+
+def _foreign_blobs(event: "Event") -> list[Any]:
+    """What other tools stored that is no message."""
+    from agentcore_memory._payloads import _OUTLINE
+    from agentcore_memory._sdk_messages import unwrap_blob
+
+    blobs = [item["blob"] for item in event.payload if "blob" in item]
+    if blobs and str(blobs[0]).startswith(_OUTLINE):
+        return []
+    return [blob for blob in blobs if not unwrap_blob(blob)]
+
+
+def _message_json(message: "Message") -> dict[str, Any]:
+    return {"role": message.role, "kind": _kind(message), "content": message.content}
+
+
+def _turn_json(turn: "Turn") -> dict[str, Any]:
+    return {"timestamp": turn.timestamp, "messages": list(map(_message_json, turn.messages))}
+
+
+def _event_json(event: "Event") -> dict[str, Any]:
+    from agentcore_memory.spec.ids import SESSION_LIMIT, decode
+
+    return {
+        "id": event.id,
+        "timestamp": event.timestamp,
+        "branch": decode(event.branch, SESSION_LIMIT),
+        "root_id": event.root_id,
+        "metadata": event.metadata,
+        "extracted": event.extracted,
+        "messages": list(map(_message_json, event.messages)),
+        "blobs": _foreign_blobs(event),
+    }

@@ -1,0 +1,80 @@
+"""`acmem redrive`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory_cli.options import grouped
+from agentcore_memory_cli.output import AsJson, count, one_line, print_json, progress, say
+from agentcore_memory_cli.target import Target, Who
+
+if TYPE_CHECKING:
+    from agentcore_memory.jobs import FailedJob
+
+
+@grouped
+def redrive(
+    target: Target,
+    who: Who,
+    reason: Annotated[
+        list[str] | None,
+        Option(metavar="CODE", help="Restart these jobs instead, once you have applied the remedy."),
+    ] = None,
+    rate: Annotated[float, Option(metavar="N", help="Jobs a second. Faster, they tend to fail again.")] = 1,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show the failed jobs.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Group failed extraction jobs, and restart the retryable ones.
+
+    Exits 1 if any job is still listed as failed.
+    """
+    from agentcore_memory.spec.ids import encode_tenant
+    from agentcore_memory_cli.census import patient
+    from agentcore_memory_cli.redrive import by_reason, to_restart
+
+    if not rate >= 0.001:
+        raise InvalidInput(f"--rate must be at least 0.001 jobs a second, not {rate}.")
+    if who.var:
+        raise InvalidInput("Jobs cannot be chosen by namespace variable: drop --var.")
+    memory = patient(target.open())
+    actor_id = None if who.actor is None else who.open(memory).wire_id
+    tenant = who.tenant_in(memory)
+    prefix = "" if tenant is None else encode_tenant(tenant) + "/"
+
+    def failed() -> "list[FailedJob]":
+        return [
+            job for job in memory.failed_jobs(actor_id=actor_id) if (job.actor_id or "").startswith(prefix)
+        ]
+
+    jobs = left = failed()
+    chosen, restarted = to_restart(jobs, reason or ()), []
+    if not as_json:
+        _print_causes(jobs)
+    if chosen and not dry_run:
+        with progress("Restarting", len(chosen)) as advance:
+            restarted = memory.redrive(chosen, per_second=rate, progress=advance).restarted
+        left = failed()
+    if as_json:
+        causes = [cause._asdict() for cause in by_reason(jobs)]
+        print_json({"reasons": causes, "restarted": len(restarted), "remaining": left})
+    elif not jobs:
+        say("No extraction job has failed.")
+    elif dry_run:
+        say(f"Would restart {count(len(chosen), 'job')}, in about {len(chosen) / rate:,.0f} s.")
+    else:
+        say(f"Restarted {count(len(restarted), 'job')}. Listed as failed now: {len(left):,}.")
+    raise typer.Exit(1 if left else 0)
+
+
+def _print_causes(jobs: "list[FailedJob]") -> None:
+    from agentcore_memory_cli.redrive import by_reason
+
+    for cause in by_reason(jobs):
+        state = "retryable" if cause.retryable else "needs a fix first"
+        say(f"{one_line(cause.reason)}: {count(cause.jobs, 'job')}, {state}", style="bold")
+        say(cause.remedy, lead="  ")
+        if not cause.retryable:
+            say(f"acmem redrive --reason {one_line(cause.reason)}", lead="  Then: ")
+        say()

@@ -1,0 +1,1 @@
+"""Why does my agent remember nothing? Read-only checks of a live memory."""

@@ -1,0 +1,135 @@
+"""The checks of one actor: whether there are events, whether records may still come, and where they are."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+
+from agentcore_memory import Actor, Event, Memory, Record, Session, _threads
+from agentcore_memory._settling import extraction_time
+from agentcore_memory.transport import Json
+from agentcore_memory_cli.census import Census, look_alikes
+from agentcore_memory_cli.doctor.results import Result
+from agentcore_memory_cli.output import count, when
+
+_SESSIONS = 10
+_EVENTS = 100
+_SCANNED = 5000
+_SHOWN = 5
+
+
+@dataclass
+class ActorChecks:
+    actor: Actor
+    live: Json | None
+    as_declared: Memory | None
+    """The memory through the agent's spec, which may be out of date."""
+    layout_known: bool
+
+    def events(self) -> Iterator[Result]:
+        actor = self.actor
+        sessions = actor.sessions()
+        pages = _threads.each(_newest_events, sessions[:_SESSIONS])
+        events = [event for page in pages for event in page]
+        if not events:
+            hint = look_alikes(actor.memory.actors(), actor.id, actor.tenant)
+            yield Result(
+                "events",
+                "problem",
+                f"Actor {actor.wire_id} has no events.{hint}",
+                "Check that the agent writes to this memory and Region, with this id, and may CreateEvent. "
+                "Events also expire, and IngestData stores none.",
+            )
+            return
+        newest = max(event.timestamp for event in events)
+        yield Result("events", "ok", f"{count(len(sessions), 'session')}; latest event seen {when(newest)}.")
+        if self.layout_known and actor.memory.spec.strategies:
+            yield from self._extraction(events)
+
+    def _extraction(self, events: list[Event]) -> Iterator[Result]:
+        readable = [e for e in events if e.extracted and any("blob" not in item for item in e.payload)]
+        if not readable:
+            yield Result(
+                "extraction",
+                "problem",
+                f"No strategy reads any of the latest {count(len(events), 'event')}.",
+                "Write conversational or JSON payloads, not only blobs, and without extract=False.",
+            )
+            return
+        newest, now = max(event.timestamp for event in readable), datetime.now(UTC)
+        due = {s.name: min(newest, now) + extraction_time(s) for s in self.actor.memory.spec.strategies}
+        results = []
+        for strategy in (self.live or {}).get("strategies", ()):
+            if strategy.get("createdAt", newest) > newest:
+                del due[strategy["name"]]
+                message = f"Strategy {strategy['name']!r} is newer than the latest event, and never saw it."
+                results.append(
+                    Result("extraction", "warning", message, "Send old content to `acmem backfill`.")
+                )
+        if waiting := [name for name, time in due.items() if time > now]:
+            message = f"It may be pending for {', '.join(waiting)}, until {when(max(due.values()))}."
+            results.append(Result("extraction", "warning", message))
+        yield from results or [Result("extraction", "ok", "The latest events have had time to be extracted.")]
+
+    def records(self) -> Iterator[Result]:
+        own = list(self.actor.records())
+        if own:
+            yield Result("records", "ok", f"{count(len(own), 'record')}:{_by_namespace(own)}")
+            yield from self._unseen(own)
+        elif not self.layout_known:
+            yield Result("records", "unchecked", "Without GetMemory or --spec, their namespaces are unknown.")
+        else:
+            yield from self._elsewhere()
+
+    def _unseen(self, own: list[Record]) -> Iterator[Result]:
+        if self.as_declared:
+            layout, values = self.as_declared._backend.layout, self.actor._values
+            if missed := [r for r in own if not layout.owns(values, r.namespace, r.strategy_id)]:
+                message = f"An agent with the spec does not look in:{_by_namespace(missed)}"
+                yield Result("records", "problem", message, "Give it the spec that is deployed.")
+
+    def _elsewhere(self) -> Iterator[Result]:
+        actor, memory = self.actor, self.actor.memory
+        layout = memory._backend.layout
+        searched = ", ".join(area.path for area in layout.areas(actor._values))
+        fix = ""
+        if layout.variables:
+            fix = f"Send {', '.join(sorted(layout.variables))} with every event, or nothing is extracted."
+        extracts = bool(memory.spec.strategies)
+        yield Result("records", "problem" if extracts else "warning", f"There are none in {searched}.", fix)
+
+        scanned = list(islice(memory.records(subtree="/"), _SCANNED + 1))
+        census = Census(memory)
+        names = {actor.wire_id, actor.wire_id.rpartition("/")[2], str(actor.id)}
+        segments = [f"/{name.casefold()}/" for name in names]
+        near = [r for r in scanned if any(segment in r.namespace.casefold() for segment in segments)]
+        # The same name in another tenant is another person.
+        tenant = actor.wire_id.partition("/")[0].casefold()
+        near = [r for r in near if not _other_tenant(census.owner(r), tenant, memory.spec.multi_tenant)]
+        if near:
+            yield Result(
+                "records",
+                "warning",
+                f"Records that may be theirs are in:{_by_namespace(near)}",
+                "The writer and the reader must agree on the id, the variables and the namespace.",
+            )
+        if len(scanned) > _SCANNED:
+            message = f"Only the memory's first {_SCANNED:,} records were searched for this id."
+            yield Result("records", "warning", message, "`acmem records --counts` lists every namespace.")
+
+
+def _other_tenant(owner: str | None, tenant: str, multi_tenant: bool) -> bool:
+    its_tenant, slash, _ = (owner or "").casefold().partition("/")
+    return multi_tenant and bool(slash) and its_tenant != tenant
+
+
+def _newest_events(session: Session) -> list[Event]:
+    return list(islice(session.events(branches="all"), _EVENTS))
+
+
+def _by_namespace(records: Iterable[Record]) -> str:
+    counts = Counter(record.namespace for record in records)
+    lines = [f"\n{namespace} ({number:,})" for namespace, number in counts.most_common(_SHOWN)]
+    more = len(counts) - _SHOWN
+    return "".join(lines) + (f"\nand {count(more, 'more namespace')}" if more > 0 else "")

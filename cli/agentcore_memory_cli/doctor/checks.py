@@ -1,0 +1,173 @@
+"""The checks of a memory as a whole. One that is refused says so, and the rest go on."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+
+from agentcore_memory import (
+    AccessDenied,
+    Actor,
+    ConfigurationError,
+    Memory,
+    MemorySpec,
+    NotFound,
+    RawId,
+    _threads,
+)
+from agentcore_memory.errors import ServiceError
+from agentcore_memory.spec.live import from_live
+from agentcore_memory.transport import Json
+from agentcore_memory_checks import check_memory
+from agentcore_memory_cli.configuration import as_properties
+from agentcore_memory_cli.doctor.actor import ActorChecks
+from agentcore_memory_cli.doctor.drift import differences
+from agentcore_memory_cli.doctor.results import Result
+from agentcore_memory_cli.output import count
+from agentcore_memory_cli.redrive import by_reason
+
+_NOBODY = RawId("acmem/doctor")
+
+
+def diagnose(
+    connect: Callable[[MemorySpec | None], Memory],
+    *,
+    spec: MemorySpec | None = None,
+    whole_spec: bool = True,
+    actor_in: Callable[[Memory], Actor] | None = None,
+    multi_tenant: bool = False,
+    waived: Collection[str] = (),
+) -> list[Result]:
+    """`connect` gives the memory as seen through a spec, and `spec` is the one that the agent has.
+
+    `multi_tenant` is what to assume when there is no spec and GetMemory fails.
+    """
+    memory = connect(None)
+    live: Json | None = None
+    try:
+        live = memory.transport.describe()
+        checks = {
+            "status": partial(_status, live),
+            "rules": partial(_rules, live, waived),
+            "drift": partial(_drift, live, spec, whole_spec),
+        }
+        results = [result for check in checks.values() for result in check()]
+    except NotFound as error:
+        return [Result("status", "problem", str(error))]
+    except ServiceError as error:
+        results = [Result("status", "unchecked", str(error))]
+        results += (Result(name, "unchecked", "It needs GetMemory.") for name in ("rules", "drift"))
+
+    known = from_live(live) if live else spec
+    memory = connect(known or MemorySpec(name="unknown", multi_tenant=multi_tenant))
+    actor = actor_in(memory) if actor_in else None
+    pending: dict[str, Callable[[], Iterable[Result]]] = {
+        "permissions": partial(_permissions, memory, actor),
+        "jobs": partial(_jobs, memory, actor),
+    }
+    if actor:
+        about = ActorChecks(actor, live, connect(spec) if spec and live else None, known is not None)
+        pending |= {"events": about.events, "records": about.records}
+    for found in _threads.each(lambda item: _attempt(*item), pending.items()):
+        results += found
+    if not actor:
+        results.append(Result("actor", "skipped", "Pass --actor to check one actor's events and records."))
+    return results
+
+
+def _attempt(name: str, check: Callable[[], Iterable[Result]]) -> list[Result]:
+    results = []
+    try:
+        for result in check():
+            results.append(result)
+    except (ServiceError, ConfigurationError) as error:
+        results.append(Result(name, "unchecked", str(error)))
+    return results
+
+
+def _status(live: Json) -> Iterator[Result]:
+    status, strategies = live["status"], live.get("strategies", ())
+    if status == "ACTIVE":
+        yield Result("status", "ok", "The memory is ACTIVE.")
+    else:
+        message = f"The memory is {status}. {live.get('failureReason', '')}".rstrip()
+        fix = "Wait: a change takes about three minutes." if status in ("CREATING", "UPDATING") else ""
+        yield Result("status", "warning" if status == "UPDATING" else "problem", message, fix)
+    for strategy in strategies:
+        if strategy.get("status", "ACTIVE") != "ACTIVE":
+            message = f"Strategy {strategy['name']!r} is {strategy['status']}."
+            yield Result("status", "problem", message, "It extracts only events written once it is ACTIVE.")
+    if not strategies:
+        message = "The memory has no strategy, so it keeps events and extracts no records from them."
+        yield Result("status", "warning", message, "Add one, such as Semantic().")
+
+
+def _rules(live: Json, waived: Collection[str]) -> Iterator[Result]:
+    properties, unknown = as_properties(live)
+    # The service took this configuration, whatever the rules would have predicted.
+    findings = [f for f in check_memory(properties) if f.consequence != "rejected" and f.rule not in waived]
+    for finding in findings:
+        message = f"[{finding.rule}] {finding.message}"
+        yield Result("rules", "problem" if finding.severity == "error" else "warning", message, finding.fix)
+    for name in unknown:
+        message = f"Strategy {name!r} has a type that the rules do not know."
+        yield Result("rules", "warning", message, "Upgrade agentcore-memory-kit.")
+    if not findings:
+        yield Result("rules", "ok", "The live configuration breaks no rule.")
+
+
+def _drift(live: Json, spec: MemorySpec | None, whole: bool) -> Iterator[Result]:
+    if spec is None:
+        yield Result("drift", "skipped", "Pass --spec to compare the memory with its declaration.")
+    elif found := list(differences(spec, from_live(live), whole=whole)):
+        yield from (Result("drift", "problem", difference) for difference in found[:-1])
+        yield Result("drift", "problem", found[-1], "Deploy the spec, or change it to match.")
+    else:
+        unseen = "" if whole else " That copy has no prompts or metadata schemas: --spec compares those too."
+        yield Result("drift", "ok", f"The memory matches {'the' if whole else 'its deployed'} spec.{unseen}")
+
+
+def _jobs(memory: Memory, actor: Actor | None) -> Iterator[Result]:
+    whose = " for this actor" if actor else ""
+    causes = by_reason(memory.failed_jobs(actor_id=actor.wire_id if actor else None))
+    for cause in causes:
+        message = f"{count(cause.jobs, 'extraction job')} failed{whose} with {cause.reason}."
+        command = "acmem redrive" + ("" if cause.retryable else f" --reason {cause.reason}")
+        yield Result("jobs", "problem", message, f"{cause.remedy} Run `{command}`.")
+    if not causes:
+        yield Result("jobs", "ok", f"No extraction job has failed{whose}.")
+
+
+def _permissions(memory: Memory, actor: Actor | None) -> Iterator[Result]:
+    """Make the reads that an agent makes. A write cannot be tried without writing."""
+    asked = actor or memory.actor(_NOBODY)
+    layout, send = memory._backend.layout, memory.transport.call
+    probes = [
+        partial(send, "ListEvents", actorId=asked.wire_id, sessionId="acmem-doctor", maxResults=1),
+        partial(send, "ListSessions", actorId=asked.wire_id, maxResults=1),
+    ]
+    for area in layout.areas(asked._values):
+        criteria = {"searchQuery": "doctor", "topK": 1}
+        place: Json = area.parameter
+        probes.append(partial(send, "RetrieveMemoryRecords", searchCriteria=criteria, **place))
+        probes.append(partial(send, "ListMemoryRecords", maxResults=1, **place))
+    denials = {denial.operation: denial for denial in _threads.each(_denial, probes) if denial}
+    if not denials:
+        message = "These credentials can read events and records. Writes were not tried."
+        yield Result("permissions", "ok", message)
+    elif actor:
+        yield from (Result("permissions", "problem", str(denial)) for denial in denials.values())
+    else:
+        message = f"These credentials are denied {', '.join(denials)} for a made-up actor."
+        yield Result(
+            "permissions", "unchecked", message, "If they are for one actor or tenant, pass --actor."
+        )
+
+
+def _denial(probe: Callable[[], object]) -> AccessDenied | None:
+    try:
+        probe()
+    except AccessDenied as error:
+        return error
+    except NotFound as error:
+        if error.operation != "ListSessions":  # Its answer for an actor without events.
+            raise
+    return None

@@ -1,0 +1,123 @@
+"""Erasing a tenant, and telling a finished erasure from a misspelt id."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from agentcore_memory import (
+    AccessDenied,
+    Actor,
+    Memory,
+    PartialFailure,
+    Receipt,
+    Record,
+    Session,
+    _threads,
+)
+from agentcore_memory._writes import LISTING_LAG
+from agentcore_memory.pacing import overlapped
+from agentcore_memory.spec.ids import Id
+from agentcore_memory_cli.census import Census
+
+_ROUNDS = 3
+
+
+@dataclass
+class WholeTenant:
+    """Every actor of a tenant, with events or only records, and the tenant's records that are no actor's."""
+
+    memory: Memory
+    id: Id
+    actors: int = 0
+    """How many the last `erase` found."""
+
+    def erase(
+        self,
+        *,
+        wait: bool = False,
+        settle: timedelta | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int], object] | None = None,
+    ) -> Receipt:
+        """As `Actor.erase`. It looks again afterwards, for actors who arrived meanwhile."""
+        options: dict[str, Any] = {"wait": wait, "settle": settle, "dry_run": dry_run, "progress": progress}
+        census = Census(self.memory, self.id)
+        seen: set[str] = set()
+        receipts: list[Receipt] = []
+        for round in range(_ROUNDS + 1):
+            actors, ownerless = census.actors()
+            new = [actor for actor in actors if actor.wire_id not in seen]
+            if not new and not ownerless:
+                break
+            if round == _ROUNDS:
+                receipts.append(Receipt("pending", 0, 0, datetime.now(UTC) + LISTING_LAG, ()))
+                break
+            seen.update(actor.wire_id for actor in new)
+            receipts += overlapped(lambda actor: actor.erase(**options), new)
+            if dry_run:
+                receipts.append(Receipt("dry-run", 0, len(ownerless), None, ()))
+                break
+            receipts.append(Receipt("complete", 0, self._delete(ownerless, progress), None, ()))
+        self.actors = len(seen)
+        return _sum(receipts or [Receipt("dry-run" if dry_run else "complete", 0, 0, None, ())])
+
+    def _delete(self, records: list[Record], progress: Callable[[int], object] | None) -> int:
+        try:
+            removed = self.memory.delete_records(records).succeeded
+        except PartialFailure as error:  # Listings trail deletes; the next round sees what is really left.
+            if any(failure.code != 404 for failure in error.result.failures):
+                raise
+            removed = error.result.succeeded
+        if progress:
+            progress(removed)
+        return removed
+
+
+Subject = Actor | Session | WholeTenant
+
+
+def erase(
+    subject: Subject,
+    *,
+    wait: bool = False,
+    settle: timedelta | None = None,
+    progress: Callable[[int], object] | None = None,
+    on_wait: Callable[[datetime], object] | None = None,
+) -> Receipt:
+    """Remove all that is there now before any waiting, so that a tenant's actors wait together."""
+    first = subject.erase(settle=settle, progress=progress)
+    if not (wait and first.rerun_at):
+        return first
+    if on_wait:
+        on_wait(first.rerun_at)
+    _threads.pause((first.rerun_at - datetime.now(UTC)).total_seconds())
+    last = subject.erase(wait=True, settle=settle, progress=progress)
+    return replace(last, events=first.events + last.events, records=first.records + last.records)
+
+
+def is_unknown(subject: Subject, receipt: Receipt) -> bool:
+    """Whether nothing shows that the subject ever existed. Ids stay listed after an erasure."""
+    if receipt.events or receipt.records:
+        return False
+    if isinstance(subject, WholeTenant):
+        return not subject.actors
+    if isinstance(subject, Session):
+        return subject.wire_id not in (listed["sessionId"] for listed in subject.actor._listed_sessions())
+    try:
+        return not subject._listed_sessions() and all(
+            actor.wire_id != subject.wire_id for actor in subject.memory.actors(tenant=subject.tenant)
+        )
+    except AccessDenied:
+        return True
+
+
+def _sum(receipts: Sequence[Receipt]) -> Receipt:
+    rerun_at = max((receipt.rerun_at for receipt in receipts if receipt.rerun_at), default=None)
+    return Receipt(
+        "pending" if rerun_at else receipts[0].status,
+        sum(receipt.events for receipt in receipts),
+        sum(receipt.records for receipt in receipts),
+        rerun_at,
+        tuple(dict.fromkeys(caveat for receipt in receipts for caveat in receipt.caveats)),
+    )

@@ -1,0 +1,38 @@
+"""Failed extraction jobs, by reason."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from agentcore_memory import InvalidInput
+from agentcore_memory.jobs import FailedJob
+
+_OVERRIDE_PREFIX = "CUSTOM_MODEL_BEDROCK_"
+
+
+class Cause(NamedTuple):
+    reason: str
+    retryable: bool
+    remedy: str
+    jobs: int
+
+
+def by_reason(jobs: Iterable[FailedJob]) -> list[Cause]:
+    """The commonest first."""
+    counts = Counter((job.reason, job.retryable, job.remedy) for job in jobs)
+    return [Cause(*cause, count) for cause, count in counts.most_common()]
+
+
+def to_restart(jobs: Sequence[FailedJob], reasons: Sequence[str] = ()) -> list[FailedJob]:
+    """The retryable jobs; or those with one of `reasons`, whose remedy has been applied."""
+    if not reasons:
+        return [job for job in jobs if job.retryable]
+    wanted = {_short(reason) for reason in reasons}
+    if jobs and (absent := wanted - {_short(job.reason) for job in jobs}):
+        present = ", ".join(cause.reason for cause in by_reason(jobs))
+        raise InvalidInput(f"No job failed with {', '.join(sorted(absent))}. The reasons are: {present}.")
+    return [job for job in jobs if _short(job.reason) in wanted]
+
+
+def _short(reason: str) -> str:
+    return reason.upper().removeprefix(_OVERRIDE_PREFIX)
