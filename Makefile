@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench install prerequisites pins
+.PHONY: demo test lint bench install prerequisites pins tools
 
 demo: install
 	$(BIN)/acmem local run --deploy -- python examples/tour.py
 
-test: lint
+test: lint tools
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: install
@@ -20,6 +20,11 @@ bench: install
 	$(BIN)/python -m benchmarks
 
 install: .venv/installed node_modules/.package-lock.json
+
+# Without actionlint, the test of the GitHub workflows is skipped.
+tools:
+	@if ! command -v actionlint >/dev/null && command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --channel conda-forge actionlint; fi
 
 prerequisites:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \

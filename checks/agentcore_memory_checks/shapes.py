@@ -13,7 +13,7 @@ from agentcore_memory_checks.values import Path, Unknown, dotted, number, presen
 
 Kind = Literal["type", "limit", "pattern", "enum", "union", "required", "unknown"]
 
-_NOUNS = {
+_NOUNS: dict[str, tuple[str, Any]] = {
     "structure": ("an object", Mapping),
     "map": ("an object", Mapping),
     "list": ("a list", list | tuple),
@@ -26,6 +26,7 @@ _NOUNS = {
     "timestamp": ("a timestamp", int | float | str | datetime),
     "blob": ("bytes", str | bytes | bytearray),
 }
+_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)")
 _WIDTHS = {"integer": 2**31, "long": 2**63}
 
 # Actor ids and namespaces are `[X]*(?::[X]+)*[X]*`. The last class accepts nothing new, but makes a
@@ -91,7 +92,7 @@ class _Walk:
             value = _converted(value, kind)
         noun, types = _NOUNS[kind]
         if (
-            not isinstance(value, types)  # type: ignore[arg-type]
+            not isinstance(value, types)
             or (isinstance(value, bool) and kind != "boolean")
             or (isinstance(value, float) and not isfinite(value))
         ):
@@ -127,12 +128,14 @@ class _Walk:
             if name in members:
                 yield from self.visit(item, members[name], (*path, name))
             else:
-                yield Violation((*path, name), "unknown", f"is not one of {', '.join(members) or 'none'}")
+                yield Violation((*path, name), "unknown", f"is unknown here. Known: {', '.join(members)}")
 
 
 def _converted(value: Any, kind: str) -> Any:
     if kind == "string":
         return text(value)
+    if kind == "timestamp":
+        return value if _DATE_TIME.fullmatch(text(value) or "") else None
     if kind in ("integer", "long", "float", "double") and (amount := number(value)) is not None:
         return int(amount) if amount.is_integer() else amount
     return value

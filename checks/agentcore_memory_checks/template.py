@@ -13,7 +13,10 @@ MEMORY = "AWS::BedrockAgentCore::Memory"
 POLICY = "AWS::BedrockAgentCore::ResourcePolicy"
 HARNESS = "AWS::BedrockAgentCore::Harness"
 ROLE = "AWS::IAM::Role"
+NESTED_STACK = "AWS::CloudFormation::Stack"
 METADATA_KEY = "AgentCoreMemoryKit"
+
+_MAX_CHECKED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,8 @@ class Resource:
 
 
 class Resources:
+    """A template's resources."""
+
     def __init__(self, template: Any) -> None:
         resources = template.get("Resources") if isinstance(template, Mapping) else None
         if not isinstance(resources, Mapping):
@@ -66,6 +71,11 @@ class Resources:
         for resource in self.by_id.values():
             if isinstance(resource.type, str):
                 self._by_type.setdefault(resource.type, []).append(resource)
+        if len(self.of_type(MEMORY, POLICY, HARNESS)) > _MAX_CHECKED:
+            raise InvalidInput(
+                f"The template has over {_MAX_CHECKED:,} memories, policies and harnesses, "
+                "and a stack holds 500 resources: split it."
+            )
 
     def of_type(self, *types: str) -> list[Resource]:
         return [resource for name in types for resource in self._by_type.get(name, ())]

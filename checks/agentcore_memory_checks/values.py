@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 from agentcore_memory.errors import InvalidInput
@@ -14,6 +15,7 @@ Path = tuple[str | int, ...]
 
 MAX_DEPTH = 100
 _MAX_TEXT = 1_000_000
+_MAX_VALUES = 50_000
 _ABSENT = object()
 PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
 
@@ -41,11 +43,16 @@ def resolve(value: Any, conditions: Mapping[str, bool] | None = None) -> Any:
     return None if resolved is _ABSENT else resolved
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Resolver:
     conditions: Mapping[str, bool]
+    values: int = 0
+    characters: int = 0
 
     def visit(self, value: Any, depth: int) -> Any:
+        self.values += 1
+        if self.values > _MAX_VALUES:
+            raise InvalidInput(f"A resource holds over {_MAX_VALUES:,} values, far more than AWS takes.")
         if depth > MAX_DEPTH:
             raise InvalidInput(f"The template is nested more than {MAX_DEPTH} levels deep: flatten it.")
         if isinstance(value, str) and "{{resolve:" in value:
@@ -82,39 +89,37 @@ class _Resolver:
         argument = self.visit(argument, depth)
         match name, argument:
             case "Fn::Sub", str(text):
-                return _substitute(text, {})
+                return self.concatenate(_substituted(text, {}))
             case "Fn::Sub", [str(text), dict(variables)]:
-                return _substitute(text, variables)
+                return self.concatenate(_substituted(text, variables))
             case "Fn::Join", [str(separator), list(items)]:
-                return _concatenate([part for item in items for part in (separator, item)][1:])
+                return self.concatenate([part for item in items for part in (separator, item)][1:])
             case "Fn::ToJsonString", dict():
                 text = json.dumps(argument, default=spelling, separators=(",", ":"))
                 return text if known(argument) else Unknown(text)
         return Unknown(_opaque([name, argument]).text, optional=name.startswith("Fn::ForEach"))
 
+    def concatenate(self, parts: list[Any]) -> str | Unknown:
+        spelled = [spelling(part) for part in parts]
+        self.characters += sum(map(len, spelled))
+        if self.characters > _MAX_TEXT:
+            raise InvalidInput(f"A resource's Fn::Sub and Fn::Join build over {_MAX_TEXT:,} characters.")
+        joined = "".join(spelled)
+        return joined if all(text(part) is not None for part in parts) else Unknown(joined)
+
 
 def _opaque(expression: object) -> Unknown:
-    from hashlib import sha256
-
     spelled = json.dumps(expression, default=repr, sort_keys=True)
     return Unknown(f"${{?{sha256(spelled.encode()).hexdigest()[:16]}}}")
 
 
-def _substitute(text: str, variables: Json) -> str | Unknown:
+def _substituted(text: str, variables: Json) -> list[Any]:
     parts: list[Any] = PLACEHOLDER.split(text)
     parts[1::2] = (
         f"${{{name[1:]}}}" if name.startswith("!") else variables.get(name, Unknown(f"${{{name}}}"))
         for name in parts[1::2]
     )
-    return _concatenate(parts)
-
-
-def _concatenate(parts: list[Any]) -> str | Unknown:
-    spelled = [spelling(part) for part in parts]
-    if sum(map(len, spelled)) > _MAX_TEXT:
-        raise InvalidInput(f"An Fn::Sub or Fn::Join builds over {_MAX_TEXT:,} characters: shorten it.")
-    joined = "".join(spelled)
-    return joined if all(text(part) is not None for part in parts) else Unknown(joined)
+    return parts
 
 
 def spelling(value: Any) -> str:

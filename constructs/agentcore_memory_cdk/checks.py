@@ -98,7 +98,7 @@ def _check_the_rest(stack: Stack, scope: IConstruct) -> list[str]:
 
 def _check(stack: Stack, wanted: Callable[[Resource], bool], *, annotate: bool) -> list[str]:
     """Report the warnings, and return the errors."""
-    template = {"Resources": {}} | _render(stack)
+    template: dict[str, Any] = {"Resources": {}} | _render(stack)
     resources = Resources(template)
     findings = [f for f in check_template(template).findings if wanted(resources.by_id[f.resource])]
     own = (each for each in _checkable(stack) if Stack.of(each) is stack) if findings else ()
@@ -138,7 +138,7 @@ class _Session:
 
 
 def _render(stack: Stack) -> dict[str, Any]:
-    """The stack's template. Only a synthesizer sees overrides, so a spare one writes it to a scratch folder."""
+    """Only a synthesizer sees overrides, so a spare one writes the stack's template to a scratch folder."""
     synthesizer = LegacyStackSynthesizer()
     synthesizer.bind(stack)
     with TemporaryDirectory() as folder:

@@ -88,7 +88,7 @@ def harness_reads_other_actors(harness: Resource) -> Iterator[str]:
         if path.text == "/" or (ACTOR not in path.variables and any(_leads_to(path, t) for t in private)):
             yield f"Retrieving from {quoted(path.text)} returns every actor's records."
         elif memory and memory.marker.multi_tenant and path.text.endswith(f"/{{{ACTOR}}}/"):
-            yield f"Retrieving from {quoted(path.text)} returns a whole tenant to an actor id without a slash."
+            yield f"Retrieving from {quoted(path.text)} returns a whole tenant to a bare tenant id."
 
 
 @rule(

@@ -13,6 +13,12 @@ rule: RuleSet[Memory] = RuleSet("The service's model")
 
 # CloudFormation accepts these outputs of a strategy as input, and AWS's L2 construct writes `Type`.
 _OUTPUTS = {"CreatedAt", "UpdatedAt", "Status", "StrategyId", "Type", "RecordExpiryDurationDays"}
+_PATTERN_HINTS = {
+    "Name": " That is a letter, then up to 47 letters, digits and underscores.",
+    **dict.fromkeys(
+        ("NamespaceTemplates", "Namespaces"), " That is letters, digits, '-', '_', '/' and {variables}."
+    ),
+}
 
 
 def _messages(memory: Memory, *kinds: str) -> Iterator[str]:
@@ -57,7 +63,8 @@ def _located(memory: Memory, violation: Violation) -> str:
                 owners.append(f"{noun} {quoted(name)}")
                 start = end if path[0] == "MemoryStrategies" else 0
     where = f"In {', '.join(owners)}: " if owners else ""
-    return f"{where}{dotted(path[start:])} {violation.problem}."
+    hints = (_PATTERN_HINTS.get(str(step), "") for step in path[-2:] if violation.kind == "pattern")
+    return f"{where}{dotted(path[start:])} {violation.problem}.{''.join(hints)}"
 
 
 @rule("invalid-value", "error", "rejected", fix="Use a value that fits the stated constraint.")

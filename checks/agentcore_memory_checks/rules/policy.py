@@ -45,7 +45,7 @@ class Policy:
 
     @classmethod
     def of(cls, resource: Resource) -> "Policy | None":
-        """None unless the resource is certain to be a memory's policy: runtimes and gateways have them too."""
+        """None unless it is certain to be a memory's policy: runtimes and gateways have them too."""
         arn = dig(resource.properties, "ResourceArn")
         target = resource.stack.target(arn)
         if (target and target.type == MEMORY) or ":memory/" in spelling(arn):

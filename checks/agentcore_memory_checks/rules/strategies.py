@@ -106,7 +106,7 @@ def ttl_on_half_a_pair(memory: Memory) -> Iterator[str]:
     """Only one of two strategies that must share a TTL has one."""
     for first, other in _ttl_pairs(memory):
         if other.ttl is None:
-            yield f"The TTL of {first.label} is {first.ttl} days, but {other.label}, which shares it, has none."
+            yield f"The TTL of {first.label} is {first.ttl} days, but {other.label} has none."
 
 
 @rule(

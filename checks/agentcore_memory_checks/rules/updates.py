@@ -10,7 +10,17 @@ from agentcore_memory_checks.findings import Doubtful, RuleSet
 from agentcore_memory_checks.memory import Place, Strategy
 from agentcore_memory_checks.rules.keys import strict_names
 from agentcore_memory_checks.template import Resource
-from agentcore_memory_checks.values import Unknown, dig, known, number, present, quoted, sequence, text
+from agentcore_memory_checks.values import (
+    Unknown,
+    dig,
+    known,
+    number,
+    one_or_many,
+    present,
+    quoted,
+    sequence,
+    text,
+)
 
 
 @dataclass(frozen=True)
@@ -108,6 +118,12 @@ def tenancy_changed(update: Update) -> Iterator[str]:
 @rule("strategy-removed", "error", "data-loss", fix=_MIGRATE)
 def strategy_removed(update: Update) -> Iterator[str]:
     """A strategy is removed, or renamed, which removes it and adds another. Its records may go with it."""
+    old, new = (
+        {item for item in one_or_many(declared) if isinstance(item, Unknown)}
+        for declared in update.values("MemoryStrategies")
+    )
+    if old - new:
+        yield Doubtful("An expression that gave a strategy changes or goes, which may remove the strategy.")
     before, after = _by_name(update.old), _by_name(update.new)
     added = {strategy.kind: strategy for name, strategy in after.items() if name not in before}
     for name, strategy in before.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentcore_memory_checks.findings import RuleSet
-from agentcore_memory_checks.template import METADATA_KEY, Resource
+from agentcore_memory_checks.template import METADATA_KEY, POLICY, Resource
 from agentcore_memory_checks.values import dig, mapping, quoted
 
 rule: RuleSet[Resource] = RuleSet("Waivers")
@@ -31,8 +31,9 @@ def _declared(resource: Resource) -> Any:
 
 
 def honoured(resource: Resource) -> dict[str, str]:
-    """The reason for each rule that the resource waives."""
-    declared = mapping(_declared(resource)).items()
+    """The reason for each rule that the resource waives. A policy has its memory's waivers too."""
+    memory = resource.type == POLICY and resource.stack.target(dig(resource.properties, "ResourceArn"))
+    declared = (mapping(memory and _declared(memory)) | mapping(_declared(resource))).items()
     return {name: reason for name, reason in declared if not objection(str(name), reason)}
 
 

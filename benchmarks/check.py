@@ -1,0 +1,60 @@
+"""`acmem check` beside cfn-lint on the same templates, each as a whole process."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import yaml
+
+from agentcore_memory import Episodic, MemorySpec, Semantic, Summary, UserPreference
+from agentcore_memory.spec.render import render
+
+_RUNS = 5
+_TARGET = 3
+_BIN = Path(sys.executable).parent
+
+
+def _template(memories: int, queues: int) -> dict[str, Any]:
+    strategies = [Semantic(ttl_days=90), UserPreference(ttl_days=90), Summary(), Episodic()]
+    retained = {"DeletionPolicy": "Retain", "UpdateReplacePolicy": "Retain"}
+    resources = {
+        f"Memory{number}": {
+            "Type": "AWS::BedrockAgentCore::Memory",
+            "Properties": render(MemorySpec(name=f"memory{number}", strategies=strategies)),
+            **retained,
+        }
+        for number in range(memories)
+    }
+    resources |= {f"Queue{number}": {"Type": "AWS::SQS::Queue", **retained} for number in range(queues)}
+    return {"Resources": resources}
+
+
+def _seconds(*command: str | Path) -> float:
+    start = perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return perf_counter() - start
+
+
+def main() -> None:
+    print(f"{'Template':<36}{'acmem check':>12}{'cfn-lint':>10}  Speed-up (target {_TARGET}x)")
+    with TemporaryDirectory() as folder:
+        for memories, queues in ((1, 0), (100, 350)):
+            for suffix, dump in (("json", json.dumps), ("yaml", yaml.safe_dump)):
+                path = Path(folder, f"template.{suffix}")
+                path.write_text(dump(_template(memories, queues), indent=2), encoding="utf-8")
+                runs = [
+                    (_seconds(_BIN / "acmem", "check", path), _seconds(_BIN / "cfn-lint", path))
+                    for _ in range(_RUNS)
+                ]
+                ours, theirs = map(median, zip(*runs, strict=True))
+                label = f"{memories} of {memories + queues} resources, {suffix}"
+                print(f"{label:<36}{ours:>11.2f}s{theirs:>9.2f}s  {theirs / ours:.1f}x")
+
+
+if __name__ == "__main__":
+    main()

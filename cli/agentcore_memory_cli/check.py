@@ -1,0 +1,51 @@
+"""`acmem check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentcore_memory_cli.options import grouped
+from agentcore_memory_cli.output import AsJson, note, print_json, say
+from agentcore_memory_cli.target import Aws
+
+
+@grouped
+def check(
+    aws: Aws,
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TEMPLATE_OR_CDK_OUT",
+            help="A CloudFormation or SAM template in JSON or YAML, or a cdk.out folder.",
+        ),
+    ],
+    previous: Annotated[
+        Path | None,
+        typer.Option(metavar="TEMPLATE", help="Also check the update from this template or cdk.out folder."),
+    ] = None,
+    stack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also check the update from this deployed stack.")
+    ] = None,
+    as_json: AsJson = False,
+    github: Annotated[bool, typer.Option("--github", help="Print GitHub Actions annotations.")] = False,
+) -> None:
+    """Find misconfigured memories and unsafe updates before deploy."""
+    from agentcore_memory.errors import InvalidInput
+    from agentcore_memory_cli import check_output
+    from agentcore_memory_cli.check_run import check_path
+
+    if as_json and github:
+        raise InvalidInput("Give --json or --github, not both.")
+    outcome = check_path(path, previous=previous, stack=stack, aws=aws)
+    if as_json:
+        print_json([finding for _, finding in outcome.findings])
+    elif github:
+        for line in check_output.annotations(outcome):
+            print(line)
+    else:
+        check_output.show(outcome)
+    for line in check_output.summary(outcome):
+        (note if as_json else say)(line)
+    if any(report.errors for _, report in outcome.reports):
+        raise typer.Exit(1)

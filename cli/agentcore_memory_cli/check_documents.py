@@ -1,0 +1,136 @@
+"""Template text to plain data: JSON, or YAML with CloudFormation's short tags, within fixed limits."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from agentcore_memory.errors import InvalidInput
+from agentcore_memory_checks.values import MAX_DEPTH, quoted, repeated
+
+MAX_SIZE = 5_000_000
+"""Five times what CloudFormation takes, to allow for indentation. It also bounds what aliases expand to."""
+
+_NODE_SIZE = 20
+_NULLS = ("", "~", "null", "Null", "NULL")
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+
+def read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_SIZE + 1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def parse(data: bytes, origin: object) -> Any:
+    """YAML's scalars stay text, as they do in CloudFormation, so `no` and `2027-01-01` mean what they say."""
+    try:
+        if len(data) > MAX_SIZE:
+            raise ValueError(f"it is over {MAX_SIZE // 10**6} MB, and CloudFormation takes 1 MB")
+        # As in CloudFormation, the first character decides, whatever the file is called.
+        is_json = re.match(rb"[\s\x00\xef\xbb\xbf\xfe\xff]*[{\[]", data)
+        document = json.loads(data, object_pairs_hook=_unique) if is_json else _from_yaml(data)
+        _check_depth(document)
+    except RecursionError:
+        raise InvalidInput(f"Cannot use {origin}: {_TOO_DEEP}.") from None
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"{origin} is not valid JSON: {error}. Correct it there.") from None
+    except yaml.YAMLError as error:
+        problem = " ".join(re.sub(r'in "<[^>]*>",', "at", str(error)).split())
+        raise InvalidInput(f"{origin} is not valid YAML in UTF-8: {problem}. Correct it there.") from None
+    except UnicodeDecodeError as error:
+        raise InvalidInput(
+            f"{origin} has a byte that is not text, at {error.start}. Save it as UTF-8."
+        ) from None
+    except ValueError as error:
+        raise InvalidInput(f"Cannot use {origin}: {error}.") from None
+    return document
+
+
+def _unique(pairs: list[tuple[str, Any]], where: str = "") -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        twice = quoted(repeated(name for name, _ in pairs)[0])
+        raise ValueError(f"the key {twice} appears twice in one mapping{where}, so remove one")
+    return members
+
+
+def _check_depth(document: Any) -> None:
+    level: Iterable[Any] = [document]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        if not containers:
+            return
+        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+    raise ValueError(_TOO_DEEP)
+
+
+def _from_yaml(data: bytes) -> Any:
+    events = yaml.parse(data, Loader=yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader)
+    builder = _Builder(events, {})
+    starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
+    documents = [each for _ in starts if (each := builder.node(next(events), 0)) is not None]
+    if len(documents) > 1:
+        raise ValueError("it holds several YAML documents, so give each its own file")
+    return documents[0] if documents else None
+
+
+@dataclass
+class _Builder:
+    """Builds values from the parser's events, so that limits apply before any work is done beyond them."""
+
+    events: Iterator[Any]
+    anchors: dict[str, tuple[Any, int]]
+    size: int = 0
+
+    def node(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise ValueError(f"the alias *{event.anchor}{_line(event)} has no finished anchor before it")
+            value, size = self.anchors[event.anchor]
+            self.grow(size)
+            return value
+        start = self.size
+        self.grow(_NODE_SIZE + len(getattr(event, "value", "")))
+        if isinstance(event, yaml.ScalarEvent):
+            value = None if event.implicit[0] and event.value in _NULLS else event.value
+        else:
+            value = []
+            while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
+                value.append(self.node(child, depth + 1))
+            if isinstance(event, yaml.MappingStartEvent):
+                value = _mapping(value, _line(event))
+        if event.tag and event.tag.startswith("!") and (name := event.tag[1:]):
+            value = {name if name in ("Ref", "Condition") else f"Fn::{name}": value}
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - start
+        return value
+
+    def grow(self, size: int) -> None:
+        self.size += size
+        if self.size > MAX_SIZE:
+            raise ValueError("its values, with aliases expanded, are far more than CloudFormation's 1 MB")
+
+
+def _mapping(items: list[Any], where: str) -> dict[str, Any]:
+    if not all(isinstance(key, str) for key in items[::2]):
+        raise ValueError(f"a key of the mapping{where} is not text, so put it or its braces in quotes")
+    members = _unique(list(zip(items[::2], items[1::2], strict=True)), where)
+    merged = members.pop("<<", [])
+    for defaults in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(defaults, dict):
+            raise ValueError(f"the << in the mapping{where} merges something that is not a mapping")
+        members.update({name: value for name, value in defaults.items() if name not in members})
+    return members
+
+
+def _line(event: Any) -> str:
+    return f" at line {event.start_mark.line + 1}"

@@ -1,0 +1,55 @@
+"""The result of a check as text or as GitHub annotations."""
+
+from collections.abc import Iterator
+
+from agentcore_memory_cli.check_run import Outcome
+from agentcore_memory_cli.output import count, one_line, say
+from agentcore_memory_cli.text import printable
+
+_NO_MEMORY = "No memory found: there is no AWS::BedrockAgentCore::Memory resource to check."
+
+
+def show(outcome: Outcome) -> None:
+    for source, finding in outcome.findings:
+        where = one_line(f"{source.origin}:{source.line_of(finding.resource)}: {finding.resource}")
+        style = "bold red" if finding.severity == "error" else "bold yellow"
+        say(f"{where}: {finding.severity} {finding.rule} ({finding.consequence})", style=style)
+        say(one_line(finding.message), lead="  ")
+        say(finding.fix, lead="  Fix: ")
+        say()
+
+
+def annotations(outcome: Outcome) -> Iterator[str]:
+    for source, finding in outcome.findings:
+        title = f"{finding.rule} ({finding.consequence})"
+        file = _escaped(source.origin).replace(":", "%3A").replace(",", "%2C")
+        message = _escaped(f"{finding.resource}: {finding.message}\nFix: {finding.fix}")
+        line = source.line_of(finding.resource)
+        yield f"::{finding.severity} file={file},line={line},title={title}::{message}"
+    if not _memories(outcome):
+        yield f"::warning title=acmem check::{_NO_MEMORY}"
+
+
+def summary(outcome: Outcome) -> Iterator[str]:
+    yield from map(one_line, outcome.notes)
+    for source, report in outcome.reports:
+        prefix = f"{source.origin}: " if len(outcome.reports) > 1 else ""
+        for finding, reason in report.waived:
+            yield one_line(f"Waived: {prefix}{finding.rule} on {finding.resource}: {reason}")
+        for path in report.unchecked:
+            yield one_line(f"Unchecked, as it is not known before deploy: {prefix}{path}")
+    severities = [finding.severity for _, finding in outcome.findings]
+    totals = ", ".join(count(severities.count(name), name) for name in ("error", "warning"))
+    memories = _memories(outcome)
+    if memories:
+        yield f"Checked {memories} {'memory' if memories == 1 else 'memories'}: {totals}."
+    else:
+        yield f"{_NO_MEMORY} {totals}." if severities else _NO_MEMORY
+
+
+def _memories(outcome: Outcome) -> int:
+    return sum(len(report.memories) for _, report in outcome.reports)
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")

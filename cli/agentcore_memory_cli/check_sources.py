@@ -1,0 +1,150 @@
+"""Finds templates: in a file, in a `cdk.out` folder, or in a deployed stack."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agentcore_memory.errors import InvalidInput, ServiceError
+from agentcore_memory_checks.template import MEMORY, NESTED_STACK, Resources
+from agentcore_memory_checks.values import dig, mapping, spelling
+from agentcore_memory_cli.check_documents import parse, read
+from agentcore_memory_cli.target import Aws
+
+_MAX_NESTING = 20
+
+
+@dataclass(frozen=True)
+class Source:
+    """One template."""
+
+    origin: str
+    body: dict[str, Any]
+    stack: str = ""
+    """The deployed name of its root stack, if that is known."""
+    nesting: tuple[str, ...] = ()
+    """The logical ids that lead from the root stack to this nested one."""
+    environment: str = ""
+    """`aws://ACCOUNT/REGION`, as the CDK records it."""
+    data: bytes = b""
+
+    @property
+    def has_memory(self) -> bool:
+        return bool(Resources(self.body).of_type(MEMORY))
+
+    def line_of(self, logical_id: str) -> int:
+        """The line that declares a resource, or 1."""
+        resources = re.search(rb"""(?m)^\s{0,8}["']?Resources["']? *:""", self.data)
+        key = re.escape(logical_id.encode(errors="replace"))
+        found = re.compile(rb"""[ \t"']%b["']? *:""" % key).search(
+            self.data, resources.end() if resources else 0
+        )
+        return self.data.count(b"\n", 0, found.end()) + 1 if found else 1
+
+
+def load(path: Path) -> list[Source]:
+    """The template at `path`, or every stack of the cloud assembly there, with stages and nested stacks."""
+    return list(_assembly(path, set())) if path.is_dir() else [_file(path)]
+
+
+def _file(path: Path, stack: str = "", nesting: tuple[str, ...] = (), environment: str = "") -> Source:
+    data = read(path)
+    return Source(
+        str(path),
+        _template(parse(data, path), path, generated=bool(stack)),
+        stack,
+        nesting,
+        environment,
+        data,
+    )
+
+
+def _template(document: Any, origin: object, *, generated: bool) -> dict[str, Any]:
+    # `aws cloudformation get-template` wraps the template, as an object or as its text.
+    body = mapping(document).get("TemplateBody", document)
+    if isinstance(body, str) and body is not document:
+        body = parse(body.encode(errors="replace"), origin)
+    # An empty stack, from the CDK or from a change set that has not run, has no Resources.
+    if generated and isinstance(body, dict):
+        body = {"Resources": {}} | body
+    try:
+        Resources(body)
+    except InvalidInput as error:
+        raise InvalidInput(f"Cannot use {origin}. {error}") from None
+    return dict(body)
+
+
+def _assembly(folder: Path, seen: set[Path]) -> Iterator[Source]:
+    """Follows the manifest, because the folder keeps the templates of stacks that no longer exist."""
+    manifest = folder / "manifest.json"
+    if not manifest.is_file():
+        raise InvalidInput(f"{folder} has no manifest.json. Name a template, or the output of `cdk synth`.")
+    if manifest.resolve() in seen:
+        raise InvalidInput(f"{manifest} is included twice. Delete the folder and run `cdk synth` again.")
+    seen.add(manifest.resolve())
+    artifacts = mapping(dig(parse(read(manifest), manifest), "artifacts"))
+    assets: dict[str, Path] = {}
+    for artifact in artifacts.values():
+        if dig(artifact, "type") == "cdk:asset-manifest":
+            listing = folder / str(dig(artifact, "properties", "file"))
+            files = mapping(dig(parse(read(listing), listing), "files"))
+            assets |= {digest: folder / str(dig(file, "source", "path")) for digest, file in files.items()}
+    for name, artifact in artifacts.items():
+        properties = mapping(dig(artifact, "properties"))
+        if dig(artifact, "type") == "cdk:cloud-assembly":
+            yield from _assembly(folder / str(properties.get("directoryName")), seen)
+        elif dig(artifact, "type") == "aws:cloudformation:stack":
+            path, stack = folder / str(properties.get("templateFile")), str(properties.get("stackName", name))
+            yield from _with_nested(
+                _file(path, stack, (), str(artifact.get("environment", ""))), dict(assets)
+            )
+
+
+def _with_nested(source: Source, assets: dict[str, Path]) -> Iterator[Source]:
+    yield source
+    for resource in Resources(source.body).of_type(NESTED_STACK):
+        digest = re.search(r"[0-9a-f]{64}", spelling(dig(resource.properties, "TemplateURL")))
+        if digest and digest[0] in assets and len(source.nesting) < _MAX_NESTING:
+            nested = _file(
+                assets[digest[0]], source.stack, (*source.nesting, resource.id), source.environment
+            )
+            yield from _with_nested(nested, {key: path for key, path in assets.items() if key != digest[0]})
+
+
+def deployed(stack: str, environment: str, aws: Aws) -> list[Source]:
+    """The templates of a deployed stack and of those nested in it; none if there is no such stack."""
+    region = environment.rpartition("/")[2].replace("unknown-region", "")
+    client = replace(aws, region=aws.region or region or None).account()._clients(stack).get("cloudformation")
+    try:
+        root = _fetch(client, stack, stack, ())
+    except ServiceError as error:
+        if error.code == "ValidationError" and "does not exist" in str(error):
+            return []
+        raise
+    return list(_with_deployed_nested(client, root, stack))
+
+
+def _fetch(client: Any, stack_id: str, stack: str, nesting: tuple[str, ...]) -> Source:
+    from agentcore_memory._failures import translated
+
+    origin = f"stack {'/'.join((stack, *nesting))}"
+    with translated("GetTemplate", origin):
+        reply = client.get_template(StackName=stack_id, TemplateStage="Original")
+    body = _template({"TemplateBody": reply.get("TemplateBody") or {}}, origin, generated=True)
+    return Source(origin, body, stack, nesting)
+
+
+def _with_deployed_nested(client: Any, source: Source, stack_id: str) -> Iterator[Source]:
+    from agentcore_memory._failures import translated
+
+    yield source
+    if not Resources(source.body).of_type(NESTED_STACK):
+        return
+    with translated("ListStackResources", source.origin):
+        pages = client.get_paginator("list_stack_resources").paginate(StackName=stack_id)
+        summaries = list(pages.search("StackResourceSummaries"))
+    for summary in summaries:
+        if summary["ResourceType"] == NESTED_STACK and (nested_id := summary.get("PhysicalResourceId")):
+            nested = _fetch(client, nested_id, source.stack, (*source.nesting, summary["LogicalResourceId"]))
+            yield from _with_deployed_nested(client, nested, nested_id)
