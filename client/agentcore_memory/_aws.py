@@ -49,6 +49,7 @@ class Clients:
         config = Config(
             max_pool_connections=WORKERS,
             tcp_keepalive=True,
+            s3={"us_east_1_regional_endpoint": "regional"},  # The global one needs what `_loader` skips.
             connect_timeout=5,
             read_timeout=20,
             retries={"mode": "standard", "total_max_attempts": 5},
@@ -69,9 +70,9 @@ class Clients:
 
     def _botocore_session(self) -> Any:
         if self._session is None:
-            import botocore.session
+            from agentcore_memory._loader import lean_session
 
-            self._session = botocore.session.Session()
+            self._session = lean_session()
         return self._session
 
     def _usual_region(self) -> str:

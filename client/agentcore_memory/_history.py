@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from agentcore_memory import _payloads, _wire
@@ -11,6 +12,9 @@ from agentcore_memory.messages import Event, Message, ToolCall, ToolResult, Turn
 MAIN = "main"
 SKIPPED = "acmem:skipped"
 """Metadata on events that skipped extraction, which the service does not report."""
+
+position = attrgetter("timestamp", "id")
+"""Sorts events, oldest first."""
 
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -48,10 +52,6 @@ def read_event(wire: Mapping[str, Any]) -> Event:
         metadata.pop(SKIPPED, None) is None,
         payload,
     )
-
-
-def position(event: Event) -> tuple[datetime, str]:
-    return event.timestamp, event.id
 
 
 def last_turns(pages: Iterable[Sequence[Event]], last: int | None) -> list[Turn]:

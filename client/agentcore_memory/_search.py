@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
+from typing import NamedTuple
 
 from agentcore_memory import _threads, _wire
 from agentcore_memory._backend import Backend
@@ -40,16 +40,20 @@ def listing(
 
 
 def owned_by(backend: Backend, values: Values, strategy: str | None = None) -> Keep:
-    owns = cache(lambda namespace, strategy_id: backend.layout.owns(values, namespace, strategy_id))
-    return lambda record: strategy in (None, record.strategy) and owns(record.namespace, record.strategy_id)
+    owns = cache(partial(backend.layout.owns, values))
+    return lambda record: (
+        strategy in (None, record.strategy) and owns(record.namespace, record.strategy_id, record.kind)
+    )
 
 
-@dataclass
-class Hits:
+class Hits(NamedTuple):
     records: list[Record]
     """Best first."""
     crowded: list[Area]
     """Areas that filled their page, so that they may hold more that would qualify."""
+
+    def plus(self, more: "Hits") -> "Hits":
+        return Hits(_ranked([*self.records, *more.records]), more.crowded)
 
 
 class Search:
@@ -79,7 +83,7 @@ class Search:
         hits = self._fetch(areas, PAGE if strategy else top_k, keep)
         if strategy and hits.crowded and len(hits.records) < top_k:
             more = self._fetch(areas, PAGE, keep, self._backend.strategy_id(strategy))
-            hits.records = _ranked([*hits.records, *more.records])
+            hits = hits.plus(more)
         return hits.records[:top_k]
 
     def for_actor(self, values: Values, top_k: int, strategy: str | None, shared: bool) -> list[Record]:
@@ -88,7 +92,7 @@ class Search:
         hits = self._fetch(areas, top_k, keep)
         if hits.crowded and len(hits.records) < top_k:  # Records that are not wanted took up places.
             again = [*hits.crowded, *self._narrower(values, [strategy], hits.crowded)]
-            hits.records = _ranked([*hits.records, *self._fetch(again, PAGE, keep).records])
+            hits = hits.plus(self._fetch(again, PAGE, keep))
         return hits.records[:top_k]
 
     def for_prompt(self, values: Values, limits: int | Mapping[str, int], default: int) -> list[Record]:
@@ -106,7 +110,7 @@ class Search:
         found = Counter(map(self._group, hits.records))
         short = [name for name in dict.fromkeys(names) if found[name] < wanted[name]]
         if again := self._narrower(values, short, hits.crowded):
-            hits.records = _ranked([*hits.records, *self._fetch(again, PAGE, keep).records])
+            hits = hits.plus(self._fetch(again, PAGE, keep))
         chosen = []
         for record in hits.records:
             if wanted[group := self._group(record)] > 0:

@@ -19,13 +19,28 @@ cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(WORKERS, thread_name_prefix="agentcore-memory")
+def _pool(process: int, size: int = WORKERS) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="agentcore-memory")
 
 
 def submit(work: Callable[[], R]) -> Future[R]:
     """Context variables come along, which keeps OpenTelemetry spans under the caller's."""
     return _pool(os.getpid()).submit(copy_context().run, work)
+
+
+def hand_over(work: Callable[[], R]) -> Future[R]:
+    """`submit` for an event loop. Starting a thread waits for it, so a thread kept for that does it."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    _pool(os.getpid(), 1).submit(copy_context().run, submit, run)
+    return future
 
 
 def start(work: Callable[[], R]) -> Callable[[], R]:

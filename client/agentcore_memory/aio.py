@@ -31,7 +31,7 @@ async def _run(work: Callable[[], R]) -> R:
         return work()
 
     try:
-        return await asyncio.wrap_future(_threads.submit(stoppable))
+        return await asyncio.wrap_future(_threads.hand_over(stoppable))
     finally:
         stop.set()
 

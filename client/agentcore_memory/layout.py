@@ -113,13 +113,20 @@ class Layout:
                 "Pass them as memory.actor(..., variables={...})."
             )
 
-    def owns(self, values: Values, namespace: str, strategy_id: str | None = None) -> bool:
-        """Whether a record is the actor's, and in the session or partition that `values` may also name."""
-        actor = values[ACTOR]
+    def owns(
+        self, values: Values, namespace: str, strategy_id: str | None = None, kind: RecordKind | None = None
+    ) -> bool:
+        """Whether a record is the actor's, and in the session or partition that `values` may also name.
+
+        The record's strategy and kind settle which template is meant where a namespace fits several.
+        """
+        actor, homes = values[ACTOR], self._candidates(strategy_id)
         own = [
             found
-            for home in self._candidates(strategy_id)
-            if home.private and (found := home.template.match(namespace, {ACTOR: actor})) is not None
+            for home in homes
+            if home.private
+            and (kind != "reflection" or home.kind == kind)
+            and (found := home.template.match(namespace, {ACTOR: actor})) is not None
         ]
         if own:
             return any(
@@ -181,7 +188,7 @@ class Layout:
         candidates = self._candidates(strategy_id)
         fits = [
             (
-                (home.kind == "reflection") != reflection and reflection,
+                reflection and home.kind != "reflection",
                 abs(self._distance(found.get(ACTOR))),
                 at,
             )

@@ -45,7 +45,7 @@ class Message:
         return json.dumps(content, ensure_ascii=False, default=lambda data: f"<{len(data)} bytes>")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
 class Event:
     id: str
     timestamp: datetime

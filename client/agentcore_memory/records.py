@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from agentcore_memory import values
 from agentcore_memory._wire import MetadataValue
 from agentcore_memory.spec.strategies import RecordKind
+from agentcore_memory.values import RecordValue, parse
 
 Ttl = int | Literal["default"] | None
 """Days, at least 31; None for no expiry; or the default of the call that takes it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
 class Record:
     id: str
     text: str
@@ -33,9 +33,9 @@ class Record:
     strategy_id: str | None
 
     @property
-    def value(self) -> values.RecordValue | None:
+    def value(self) -> RecordValue | None:
         """The text, parsed. None for facts, and for text that is not in its strategy's format."""
-        return values.parse(self.kind, self.text)
+        return parse(self.kind, self.text)
 
 
 @dataclass(frozen=True, slots=True)

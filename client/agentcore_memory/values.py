@@ -4,26 +4,22 @@ import html
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Preference:
+class Preference(NamedTuple):
     preference: str
     context: str
     categories: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Topics:
+class Topics(NamedTuple):
     """A session's summary, as (name, text) pairs."""
 
     topics: tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(NamedTuple):
     situation: str
     intent: str
     assessment: str
@@ -32,8 +28,7 @@ class Episode:
     turns: tuple[Any, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Reflection:
+class Reflection(NamedTuple):
     title: str
     use_cases: str
     hints: str

@@ -1,0 +1,147 @@
+"""One stateless turn: ten turns of history, five records from each of four strategies, and one write."""
+
+import asyncio
+import gc
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+from statistics import median
+from typing import Any
+
+import boto3
+from bedrock_agentcore.memory import MemoryClient
+from bedrock_agentcore.memory.integrations.strands.session_manager import AgentCoreMemorySessionManager
+from strands import Agent
+
+from agentcore_memory import AsyncMemory, Episodic, Memory, MemorySpec, Semantic, Summary, UserPreference
+from agentcore_memory.integrations.strands import MemoryHooks, sdk_config
+from benchmarks import canned
+from benchmarks.canned import FOLDERS, MEMORY_ID
+from benchmarks.measure import interleaved, report
+from tests.client.scripted_model import ScriptedModel
+
+SPEC = MemorySpec(name="support", strategies=[Semantic(), UserPreference(), Summary(), Episodic()])
+QUESTION, ANSWER = "Which seat do I like?", "Noted."
+FLOOR = canned.RECORD_LATENCY + canned.OTHER_LATENCY
+ROOT = "/actors/ana/"
+
+
+def ours(memory: Memory) -> None:
+    chat = memory.actor("ana").session("ours")
+    context = chat.context(QUESTION)
+    assert (len(context.turns), len(context.records), "aisle" in context.prompt()) == (10, 20, True)
+    chat.add_turn(user=QUESTION, assistant=ANSWER)
+
+
+async def ours_async(memory: AsyncMemory, actor: str = "ana") -> None:
+    chat = memory.actor(actor).session("ours")
+    context = await chat.context(QUESTION)
+    assert (len(context.turns), len(context.records), "aisle" in context.prompt()) == (10, 20, True)
+    await chat.add_turn(user=QUESTION, assistant=ANSWER)
+
+
+def first_turn(memory: Memory, session: str) -> None:
+    chat = memory.actor("bo").session(session)
+    context = chat.context(QUESTION)
+    assert (context.turns, len(context.records), bool(context.recent)) == ([], 20, True)
+    chat.add_turn(user=QUESTION, assistant=ANSWER)
+
+
+def sdk(client: MemoryClient, paths: list[str], pool: ThreadPoolExecutor | None = None) -> None:
+    """Its turns pair each question with the previous answer, so only their number is checked."""
+    history = partial(client.get_last_k_turns, MEMORY_ID, "ana", "sdk", k=10)
+    turns = pool.submit(history).result if pool else history
+    search = partial(client.retrieve_memories, MEMORY_ID, query=QUESTION, top_k=20 // len(paths))
+    assert sum(len(search(namespace_path=path)) for path in paths) == 20
+    assert len(turns()) == 10
+    client.create_event(MEMORY_ID, "ana", "sdk", [(QUESTION, "USER"), (ANSWER, "ASSISTANT")])
+
+
+def plain(client: Any, paths: list[str], pool: ThreadPoolExecutor | None = None) -> None:
+    address = {"memoryId": MEMORY_ID, "actorId": "ana", "sessionId": "boto3"}
+    history = partial(client.list_events, **address, maxResults=10)
+    events = pool.submit(history).result if pool else history
+    criteria = {"searchQuery": QUESTION, "topK": 20 // len(paths)}
+    search = partial(client.retrieve_memory_records, memoryId=MEMORY_ID, searchCriteria=criteria)
+    assert sum(len(search(namespacePath=path)["memoryRecordSummaries"]) for path in paths) == 20
+    assert len(events()["events"]) == 10
+    said = [("USER", QUESTION), ("ASSISTANT", ANSWER)]
+    payload = [{"conversational": {"role": role, "content": {"text": text}}} for role, text in said]
+    client.create_event(**address, eventTimestamp=datetime.now(UTC), payload=payload)
+
+
+def ask(**memory: Any) -> None:
+    model = ScriptedModel()
+    Agent(model=model, callback_handler=None, **memory)(QUESTION)
+    assert str(model.calls[0][-1]).count("aisle") == 20
+
+
+def sdk_strands(memory: Memory, session: boto3.Session, batch_size: int) -> None:
+    config = sdk_config(memory.actor("ana").session(f"strands-{batch_size}"))
+    config.batch_size = batch_size
+    with AgentCoreMemorySessionManager(config, boto_session=session) as manager:
+        ask(session_manager=manager)
+
+
+async def crowd(memory: AsyncMemory, size: int) -> tuple[float, float]:
+    """How long `size` turns take at once, and the longest that the event loop was kept waiting."""
+    began = time.perf_counter()
+    turns = asyncio.gather(*(ours_async(memory, f"user-{n}") for n in range(size)))
+    stall = 0.0
+    while not turns.done():
+        before = time.perf_counter()
+        await asyncio.sleep(0.002)
+        stall = max(stall, time.perf_counter() - before - 0.002)
+    await turns
+    return time.perf_counter() - began, stall
+
+
+def concurrency(memory: Memory) -> None:
+    chats = [memory.actor(f"user-{n}").session("ours") for n in range(100)]
+    with ThreadPoolExecutor(100) as pool:
+        list(
+            pool.map(lambda chat: [chat.add_turn(user=QUESTION, assistant=ANSWER) for _ in range(10)], chats)
+        )
+    shared = AsyncMemory(MEMORY_ID, spec=SPEC)
+    gc.freeze()  # A full collection of the peers' modules would stall any loop for 100 ms.
+    alone = median(asyncio.run(crowd(shared, 1))[0] for _ in range(3))
+    runs = [asyncio.run(crowd(shared, 100)) for _ in range(7)]
+    together, stall = median(run[0] for run in runs), max(run[1] for run in runs)
+    print(
+        f"\n100 async turns at once: {together * 1000:.0f} ms, {together / alone:.2f}x one turn; "
+        f"longest stall of the event loop in 7 runs, the first with no threads yet: {stall * 1000:.0f} ms"
+    )
+
+
+def main() -> None:
+    with canned.running() as service, ThreadPoolExecutor(1) as pool, asyncio.Runner() as loop:
+        session, memory = boto3.Session(), Memory(MEMORY_ID, spec=SPEC)
+        client, boto = MemoryClient(boto3_session=session), session.client("bedrock-agentcore")
+        four = [ROOT + name + "/" for name in FOLDERS]
+        for name in ("ours", "sdk", "boto3"):
+            for _ in range(10):
+                memory.actor("ana").session(name).add_turn(user=QUESTION, assistant=ANSWER)
+        memory.actor("bo").session("earlier").add_turn(user=QUESTION, assistant=ANSWER)
+        numbers, shared = itertools.count(), AsyncMemory.of(memory)
+        contenders: dict[str, Callable[[], object]] = {
+            "ours": partial(ours, memory),
+            "ours, async": lambda: loop.run(ours_async(shared)),
+            "ours, first turn, with freshness": lambda: first_turn(memory, f"new-{next(numbers)}"),
+            "ours, in a Strands agent": lambda: ask(hooks=[MemoryHooks(memory.actor("ana").session("ours"))]),
+            "SDK, ordinary": partial(sdk, client, four),
+            "SDK, one path search": partial(sdk, client, [ROOT]),
+            "SDK, one path search and own thread": partial(sdk, client, [ROOT], pool),
+            "SDK in Strands, ordinary": partial(sdk_strands, memory, session, 1),
+            "SDK in Strands, batched": partial(sdk_strands, memory, session, 100),
+            "boto3, ordinary": partial(plain, boto, four),
+            "boto3, one path search and own thread": partial(plain, boto, [ROOT], pool),
+        }
+        report(f"A turn (floor {FLOOR * 1000:.0f} ms)", interleaved(contenders, service.requests, rounds=7))
+        concurrency(memory)
+
+
+if __name__ == "__main__":
+    main()
