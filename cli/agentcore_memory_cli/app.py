@@ -3,6 +3,9 @@
 import typer
 
 from agentcore_memory_cli import local
+from agentcore_memory_cli.archive.command import export, import_
+from agentcore_memory_cli.backfill.command import backfill
+from agentcore_memory_cli.check import check
 from agentcore_memory_cli.commands import conversations, cost, doctor, erase, memories, records, redrive, tail
 
 app = typer.Typer(
@@ -12,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(check)
 app.add_typer(local.app, name="local")
 app.command("list")(memories.list_memories)
 app.command()(memories.show)
@@ -24,5 +28,8 @@ app.command()(conversations.context)
 app.command()(tail.tail)
 app.command()(doctor.doctor)
 app.command()(redrive.redrive)
+app.command()(backfill)
+app.command()(export)
+app.command("import")(import_)
 app.command()(erase.erase)
 app.command()(cost.cost)

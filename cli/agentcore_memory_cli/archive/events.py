@@ -1,0 +1,180 @@
+"""Importing events: many sessions at once, each in its order, and none that the memory has already."""
+
+import json
+import threading
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain
+from typing import NamedTuple
+
+from agentcore_memory import Memory, Rejected, _wire
+from agentcore_memory._history import MAIN
+from agentcore_memory.transport import Json
+from agentcore_memory_cli.archive import format
+from agentcore_memory_cli.archive.exporting import event_pages
+from agentcore_memory_cli.archive.jobs import Advance, Problems, patiently
+from agentcore_memory_cli.archive.loading import digest
+from agentcore_memory_cli.archive.storage import Database, Journal
+
+_SESSIONS_AT_ONCE = 48  # At 5 events a second each, they fill the account's 200.
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+@dataclass
+class EventCounts:
+    written: int = 0
+    present: int = 0
+    """Already in the memory."""
+    retimed: int = 0
+    """Moved on by a millisecond or so: the service orders a tie by id, and the new ids are random."""
+    rootless: int = 0
+    """On a branch whose root is not in the export, or that the memory still ties to a deleted event."""
+
+
+class _Event(NamedTuple):
+    number: int
+    actor: str
+    session: str
+    id: str
+    timestamp: str
+    branch: str
+    root: str | None
+
+
+class EventImport:
+    def __init__(
+        self, memory: Memory, database: Database, journal: Journal, failures: Problems, dry_run: bool
+    ) -> None:
+        self._memory, self._database, self._journal = memory, database, journal
+        self._failures, self._dry_run = failures, dry_run
+        self._counts = EventCounts()
+        self._lock = threading.Lock()
+        self._stopping = False
+
+    def run(self, advance: Advance) -> EventCounts:
+        # The longest first, since each is held to its own quota.
+        sessions = self._database.stream(
+            "SELECT actor, session FROM events GROUP BY actor, session ORDER BY count(*) DESC"
+        )
+
+        def work() -> None:
+            while not self._stopping:
+                with self._lock:
+                    session = next(sessions, None)
+                if session is None:
+                    return
+                self._session(session[0], session[1], advance)
+
+        with ThreadPoolExecutor(_SESSIONS_AT_ONCE) as pool:
+            try:
+                for worker in as_completed([pool.submit(work) for _ in range(_SESSIONS_AT_ONCE)]):
+                    worker.result()
+            finally:
+                self._stopping = True
+        return self._counts
+
+    def _session(self, actor: str, session: str, advance: Advance) -> None:
+        rows = self._database.run(
+            "SELECT number, actor, session, id, timestamp, branch, root FROM events "
+            "WHERE actor = ? AND session = ? ORDER BY timestamp, id",
+            *(actor, session),
+        )
+        events = list(map(_Event._make, rows))
+        times = dict(_untied(events))
+        existing = patiently(lambda: self._existing(actor, session))
+        new_ids: dict[str | None, str] = {}
+        refused = False
+        for event in _roots_first(events):
+            if self._stopping:
+                return
+            ((line,),) = self._database.run("SELECT line FROM events WHERE number = ?", event.number)
+            content, time = json.loads(line), times[event.id]
+            key = digest(actor, session, event.id, line)
+            same = (existing.get(digest(t, event.branch, *content)) for t in (event.timestamp, time))
+            if found := next(filter(None, same), None):
+                new_ids[event.id] = found.pop()
+                self._count(present=1)
+            elif refused:  # Written now, it could lose its branch's root for good.
+                self._fail(event, "Not sent, because an earlier event of its session was refused.")
+            else:
+                try:
+                    new_ids[event.id] = self._create(event, key, time, new_ids.get(event.root), *content)
+                except Rejected as error:
+                    refused = True
+                    self._fail(event, str(error))
+            if not self._dry_run:
+                self._journal.remove("event", key)
+            advance(1)
+
+    def _existing(self, actor: str, session: str) -> dict[str, list[str]]:
+        """The ids of the events that the session has, by content."""
+        found = defaultdict(list)
+        for line in map(format.event_line, chain.from_iterable(event_pages(self._memory, actor, session))):
+            found[digest(line["timestamp"], line["branch"], line["metadata"], line["payload"])].append(
+                line["id"]
+            )
+        return {content: sorted(event_ids, reverse=True) for content, event_ids in found.items()}
+
+    def _create(
+        self, event: _Event, key: str, time: str, root: str | None, metadata: dict[str, str], payload: object
+    ) -> str:
+        """Only a request that was cut off keeps its token: another would be ignored after an erasure."""
+        branch = {"name": event.branch} | ({"rootEventId": root} if root else {})
+        stored: Json = {"eventId": event.id}
+        if not self._dry_run:
+            request: Json = {
+                "actorId": event.actor,
+                "sessionId": event.session,
+                "eventTimestamp": format.parse_time(time),
+                "payload": payload,
+                "metadata": _wire.event_metadata(metadata),
+                "branch": None if event.branch == MAIN else branch,
+                "extractionMode": "SKIP",
+                "clientToken": self._journal.setdefault("event", key, uuid.uuid4().hex),
+            }
+            stored = patiently(lambda: self._memory.transport.call("CreateEvent", paced=True, **request))[
+                "event"
+            ]
+        rooted = root and (stored.get("branch") or {}).get("rootEventId") in (None, root)
+        self._count(written=1, retimed=time != event.timestamp, rootless=bool(event.root and not rooted))
+        return str(stored["eventId"])
+
+    def _count(self, **more: int) -> None:
+        with self._lock:
+            for name, number in more.items():
+                setattr(self._counts, name, getattr(self._counts, name) + number)
+
+    def _fail(self, event: _Event, reason: str) -> None:
+        with self._lock:
+            self._failures.add(event.number, reason)
+
+
+def _untied(events: Iterable[_Event]) -> Iterator[tuple[str, str]]:
+    """Times that keep the events in the order in which they were read."""
+    previous = None
+    for event in events:
+        time = format.parse_time(event.timestamp)
+        previous = time if previous is None else max(time, previous + _MILLISECOND)
+        yield event.id, format.write_time(previous)
+
+
+def _roots_first(events: list[_Event]) -> list[_Event]:
+    """Branch by branch, each after the one that it forks from, and led by an event that names its root.
+
+    Times cannot settle this: they are the writer's to choose, and may tie.
+    """
+    branch_of = {event.id: event.branch for event in events}
+    parents = {event.branch: branch_of[event.root] for event in events if event.root in branch_of}
+
+    def depth(branch: str) -> int:
+        ancestry = {branch}
+        while (branch := parents.get(branch, branch)) not in ancestry:
+            ancestry.add(branch)
+        return len(ancestry)
+
+    depths = {branch: depth(branch) for branch in set(branch_of.values())}
+    return sorted(events, key=lambda event: (depths[event.branch], event.root is None))

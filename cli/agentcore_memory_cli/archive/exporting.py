@@ -1,0 +1,180 @@
+"""Writing a memory, a tenant or an actor to a file."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile, mkstemp
+from typing import BinaryIO
+
+from agentcore_memory import Actor, AgentCoreMemoryError, InvalidInput, Memory, Record, Session
+from agentcore_memory.pacing import overlapped
+from agentcore_memory.spec import ids
+from agentcore_memory.transport import Json
+from agentcore_memory_cli.archive import format
+from agentcore_memory_cli.archive.jobs import Progress, duration, fetch_record, no_progress, patiently
+from agentcore_memory_cli.archive.relocation import Origin
+from agentcore_memory_cli.archive.storage import PIPE, scratch
+
+_WORTH_SAYING = 10  # Seconds.
+
+
+@dataclass(frozen=True)
+class Exported:
+    events: int
+    records: int
+    vanished: int
+    """Records that were listed, but deleted or consolidated before their expiry was read."""
+
+
+def export(
+    source: Memory | Actor,
+    path: Path,
+    *,
+    tenant: ids.Id | None = None,
+    expiry: bool = True,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    note: Callable[[str], object] = lambda text: None,
+) -> Exported:
+    """Write every event and record of a memory, of one `tenant` in it, or of an actor. `-` is stdout.
+
+    `expiry` costs one request a record; without it, import has to be given a TTL. `note` is told that cost.
+    """
+    if isinstance(source, Actor):
+        if source.variables or tenant is not None:
+            raise InvalidInput("An actor is exported whole: leave out namespace variables and tenant=.")
+        memory, actors, records = source.memory, iter([source]), source.records()
+        header = format.header_line(memory, source.wire_id, None)
+    else:
+        memory, records = source, source.records(subtree="/")
+        header = format.header_line(memory, None, None if tenant is None else ids.encode_tenant(tenant))
+        actors = memory.actors(tenant=tenant)
+        if tenant is not None:  # ListActors omits those who have only records, so namespaces must tell.
+            origin = Origin(header)
+            records = (r for r in records if origin.tenant_of(r.namespace, r.strategy) == header["tenant"])
+    with _destination(path, overwrite) as file:
+        file.write(format.dump(header))
+        events = _write_events(file, actors, progress)
+        listed, written = _write_records(file, memory, records, expiry, progress, note)
+        file.write(format.dump(format.end_line(events, written)))
+    return Exported(events, written, listed - written)
+
+
+def event_pages(memory: Memory, actor_id: str, session_id: str) -> Iterator[list[Json]]:
+    """A session's events on all branches, as the service gives them."""
+    return memory.transport.pages(
+        "ListEvents", "events", paced=True, actorId=actor_id, sessionId=session_id, includePayloads=True
+    )
+
+
+def _write_events(file: BinaryIO, actors: Iterator[Actor], progress: Progress) -> int:
+    def sessions_of(actor: Actor) -> list[Session]:
+        actor.memory.transport.quotas.wait("ListSessions", None, None)
+        return patiently(actor.sessions)[::-1]
+
+    def begin_listing(session: Session) -> Iterator[list[Json]]:
+        """Only the first page is fetched ahead, so that long sessions do not pile up in memory."""
+        pages = event_pages(session.actor.memory, session.actor.wire_id, session.wire_id)
+        return chain([next(pages)], pages)
+
+    sessions = chain.from_iterable(overlapped(sessions_of, actors, 8))
+    count = 0
+    with (
+        scratch("CREATE TABLE events (time, id, line, PRIMARY KEY (time, id))") as sorter,
+        progress("Events", None) as advance,
+    ):
+        for pages in overlapped(lambda session: patiently(lambda: begin_listing(session)), sessions, 24):
+            for page in pages:
+                lines = map(format.event_line, page)
+                rows = ((line["timestamp"], line["id"], format.dump(line)) for line in lines)
+                sorter.insert("REPLACE INTO events VALUES (?, ?, ?)", rows)
+                advance(len(page))
+            for (line,) in sorter.stream("SELECT line FROM events ORDER BY time, id"):
+                file.write(line)
+                count += 1
+            sorter.run("DELETE FROM events")
+    return count
+
+
+def _write_records(
+    file: BinaryIO,
+    memory: Memory,
+    records: Iterator[Record],
+    expiry: bool,
+    progress: Progress,
+    note: Callable[[str], object],
+) -> tuple[int, int]:
+    """How many were listed, and how many written."""
+
+    def with_expiry(listed: bytes) -> bytes:
+        line = json.loads(listed)
+        record = fetch_record(memory, line["id"], line["namespace"], format.parse_time(line["created_at"]))
+        if record is None:
+            return b""
+        expires_at = record.expires_at and format.write_time(record.expires_at)
+        return format.dump(format.record_line(record) | {"expires_at": expires_at})
+
+    listed = written = 0
+    with TemporaryFile() as waiting:
+        with progress("Records", None) as advance:
+            for record in records:
+                (waiting if expiry else file).write(format.dump(format.record_line(record)))
+                listed += 1
+                advance(1)
+        if not expiry:
+            return listed, listed
+        rate = memory.transport.quotas.rates["GetMemoryRecord"]
+        if listed / rate >= _WORTH_SAYING:
+            note(
+                f"Reading the expiry of {listed:,} records takes about {duration(listed / rate)}, at "
+                f"{rate:g} a second. To do without, export with --skip-expiry and import with --ttl-days."
+            )
+        waiting.seek(0)
+        with progress("Expiry", listed) as advance:
+            for line in overlapped(with_expiry, waiting):
+                written += bool(file.write(line))
+                advance(1)
+    return listed, written
+
+
+@contextmanager
+def _destination(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
+    """A file gets its name only once it is whole and on disk, and only its owner can read it."""
+    try:
+        if path == PIPE:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif path.is_fifo() or path.is_char_device():
+            with path.open("wb") as stream:
+                yield stream
+        else:
+            with _replacing(path.resolve(), overwrite) as stream:
+                yield stream
+    except OSError as error:
+        raise AgentCoreMemoryError(f"The export to {path} is not whole: {error.strerror}.") from None
+
+
+@contextmanager
+def _replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
+    try:
+        if path.is_dir():
+            raise InvalidInput(f"{path} is a folder. Name a file in it.")
+        if path.exists() and not overwrite:
+            raise InvalidInput(f"{path} exists. Name another file, or pass --overwrite.")
+        descriptor, name = mkstemp(".partial", f"{path.name}.", path.parent)
+    except OSError as error:
+        raise InvalidInput(f"Cannot write in {path.parent}: {error.strerror}.") from None
+    partial = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(descriptor)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

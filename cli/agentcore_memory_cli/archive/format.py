@@ -1,0 +1,162 @@
+"""The lines of an export file. Every later release must read version 1: see docs/moving-data.md."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from agentcore_memory import InvalidInput, Memory, Record
+from agentcore_memory._history import MAIN
+from agentcore_memory._wire import read_time
+from agentcore_memory.layout import strategy_name
+
+Line = dict[str, Any]
+
+FORMAT = "agentcore-memory-export"
+VERSION = 1
+
+
+def dump(line: Line) -> bytes:
+    # A lone surrogate, which UTF-8 cannot hold, becomes the JSON escape for itself.
+    return (
+        json.dumps(line, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
+    )
+
+
+def write_time(moment: datetime) -> str:
+    precision = "microseconds" if moment.microsecond % 1000 else "milliseconds"
+    return moment.astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def to_millisecond(time: str) -> str:
+    """A written time, cut to what the service is known to keep."""
+    return time[: len("2026-03-01T09:30:00.000")] + "Z"
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo:
+            return moment.astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InvalidInput("A time is not written as 2026-03-01T09:30:00.000Z.")
+
+
+def header_line(memory: Memory, actor: str | None, tenant: str | None) -> Line:
+    homes = memory._backend.layout.homes
+    return {
+        "type": "header",
+        "format": FORMAT,
+        "version": VERSION,
+        "exported_at": write_time(datetime.now(UTC)),
+        "memory": memory.id,
+        "actor": actor,
+        "tenant": tenant,
+        "multi_tenant": memory.spec.multi_tenant,
+        "homes": [{"name": home.name, "kind": home.kind, "template": home.template.text} for home in homes],
+        "shared_namespaces": list(memory.spec.shared_namespaces),
+    }
+
+
+def event_line(wire: Mapping[str, Any]) -> Line:
+    """The payload stays as the service gave it, so that no tool's encoding is lost."""
+    branch = wire.get("branch") or {}
+    return {
+        "type": "event",
+        "actor": wire["actorId"],
+        "session": wire["sessionId"],
+        "id": wire["eventId"],
+        "timestamp": write_time(read_time(wire["eventTimestamp"])),
+        "branch": branch.get("name") or MAIN,
+        "root": branch.get("rootEventId"),
+        "metadata": {key: value["stringValue"] for key, value in (wire.get("metadata") or {}).items()},
+        "payload": [
+            {member: value for member, value in item.items() if value is not None} or item
+            for item in wire.get("payload") or ()
+        ],
+    }
+
+
+def record_line(record: Record) -> Line:
+    """Without `expires_at`, which only a second request can tell."""
+    return {
+        "type": "record",
+        "id": record.id,
+        "namespace": record.namespace,
+        "home": record.strategy,
+        "kind": record.kind,
+        "attributed": record.strategy is not None and strategy_name(record.strategy_id) == record.strategy,
+        "text": record.text,
+        "metadata": write_metadata(record.metadata),
+        "timestamp": write_time(record.timestamp),
+        "created_at": write_time(record.created_at),
+        "updated_at": write_time(record.updated_at),
+    }
+
+
+def end_line(events: int, records: int) -> Line:
+    return {"type": "end", "events": events, "records": records}
+
+
+def write_metadata(metadata: Mapping[str, Any]) -> Line:
+    """The service holds every number as a float, and may or may not write 3 as 3.0."""
+    written = {}
+    for key, value in metadata.items():
+        if isinstance(value, datetime):
+            value = {"time": write_time(value)}
+        elif isinstance(value, float) and value.is_integer():
+            value = int(value)
+        written[key] = value
+    return written
+
+
+def parse_metadata(metadata: Line) -> dict[str, Any]:
+    return {key: parse_time(v.get("time", "")) if isinstance(v, dict) else v for key, v in metadata.items()}
+
+
+_TEXT_OR_NULL = str | None
+_MEMBERS: dict[str, dict[str, Any]] = {
+    "header": {"multi_tenant": bool, "homes": list, "shared_namespaces": list},
+    "home": {"name": str, "kind": str, "template": str},
+    "event": {
+        **dict.fromkeys(("actor", "session", "id", "timestamp", "branch"), str),
+        "root": _TEXT_OR_NULL,
+        "metadata": dict,
+        "payload": list,
+    },
+    "record": {
+        **dict.fromkeys(("namespace", "kind", "text", "timestamp"), str),
+        "home": _TEXT_OR_NULL,
+        "attributed": bool,
+        "metadata": dict,
+    },
+    "end": {"events": int, "records": int},
+}
+
+
+def checked(line: object, *types: str) -> Line:
+    """A line of one of these types, with every member that import reads. Other members are ignored."""
+    if not isinstance(line, dict) or line.get("type") not in types:
+        raise InvalidInput(f"Expected a line of type {' or '.join(types)}.")
+    for member, kind in _MEMBERS[line["type"]].items():
+        if not isinstance(line.get(member, ...), kind):
+            raise InvalidInput(f"The {line['type']}'s {member!r} is missing or of the wrong type.")
+    return line
+
+
+def checked_header(line: object, source: object) -> Line:
+    if not isinstance(line, dict) or line.get("format") != FORMAT:
+        raise InvalidInput(
+            f"{source} does not start as `acmem export` starts a file: UTF-8 JSON Lines, uncompressed, with "
+            "a header. For chat logs, use `acmem backfill`."
+        )
+    if line.get("version") != VERSION:
+        raise InvalidInput(
+            f"{source} is an export of version {line.get('version')!r}, and this release reads version "
+            f"{VERSION}. Upgrade agentcore-memory-kit."
+        )
+    header = checked(line, "header")
+    for home in header["homes"]:
+        checked(home | {"type": "home"} if isinstance(home, dict) else home, "home")
+    return header

@@ -1,0 +1,90 @@
+"""What backfill, export and import share: progress, reports by line, and patience."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+from agentcore_memory import InvalidInput, Memory, NotFound, Record, Throttled, Unavailable
+
+R = TypeVar("R")
+
+Advance = Callable[[int], object]
+Progress = Callable[[str, int | None], AbstractContextManager[Advance]]
+"""Takes a stage's name and size, and yields a function to call with the units done."""
+
+HIDDEN_WHEN_NEW = timedelta(minutes=1)
+"""How long AWS has been said to answer "not found" for a record that it has just created."""
+
+_SHOWN = 20
+_PAUSES = (1, 3, 9)
+
+
+def no_progress(doing: str, total: int | None) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda done: None)
+
+
+@dataclass
+class Problems:
+    """The lines of a file that could not be used: how many, and the first line of each kind of problem."""
+
+    count: int = 0
+    lines: dict[str, list[int]] = field(default_factory=dict)
+    """For each of the first 20 reasons, its first 20 lines."""
+
+    def add(self, line: int, reason: str) -> None:
+        self.count += 1
+        if reason in self.lines or len(self.lines) < _SHOWN:
+            lines = self.lines.setdefault(reason, [])
+            if len(lines) < _SHOWN:
+                lines.append(line)
+
+    def __str__(self) -> str:
+        shown = [
+            f"  line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}: {reason}"
+            for reason, lines in self.lines.items()
+        ]
+        more = self.count - sum(map(len, self.lines.values()))
+        return "\n".join([*shown, f"  and {more:,} more"] if more else shown)
+
+    def refuse(self, source: object) -> None:
+        if self.count:
+            bad = f"{self.count:,} bad line{'s' * (self.count > 1)}"
+            raise InvalidInput(f"{source} has {bad}, so nothing was sent.\n{self}")
+
+
+def patiently(request: Callable[[], R]) -> R:
+    """Outlast throttling or failure that botocore's own retries did not. It must be safe to repeat."""
+    for seconds in _PAUSES:
+        try:
+            return request()
+        except (Throttled, Unavailable):
+            time.sleep(seconds * random.uniform(0.5, 1))
+    return request()
+
+
+def fetch_record(memory: Memory, id: str, namespace: str, created_at: datetime) -> Record | None:
+    """The record as it is now, whatever listings say; None if it is gone."""
+    while True:
+        try:
+            reply = patiently(
+                lambda: memory.transport.call(
+                    "GetMemoryRecord", paced=True, memoryRecordId=id, namespace=namespace or None
+                )
+            )
+            return memory._backend.read_record(reply["memoryRecord"])
+        except NotFound:
+            left = (created_at + HIDDEN_WHEN_NEW - datetime.now(UTC)).total_seconds()
+            if not 0 < left < 2 * HIDDEN_WHEN_NEW.total_seconds():  # Further off, the clocks disagree.
+                return None
+            time.sleep(min(left, 5))
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60:,} h {minutes % 60} min"

@@ -1,0 +1,144 @@
+"""Where an exported actor or record belongs in another memory, which must not show it to anyone new."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from agentcore_memory import InvalidInput, Memory, MemorySpec, RawId
+from agentcore_memory.layout import Home, checked_namespace
+from agentcore_memory.spec import ids
+from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template
+from agentcore_memory_cli.archive.format import Line
+
+
+class Origin:
+    """The exported memory's namespaces, from the file's header."""
+
+    def __init__(self, header: Line) -> None:
+        self.multi_tenant: bool = header["multi_tenant"]
+        self.shared = tuple(map(str, header["shared_namespaces"]))
+        self.homes = [Home(h["name"], h["kind"], Template(h["template"])) for h in header["homes"]]
+        self._roots = MemorySpec(name="origin", multi_tenant=self.multi_tenant).root.subtree({})
+
+    def home_of(
+        self, namespace: str, name: str | None, kind: str | None
+    ) -> tuple[Home, dict[str, str]] | None:
+        """The template that a record fits, and the values in it."""
+        homes = [home for home in self.homes if home.name == name and kind in (None, home.kind)]
+        fits = [(home, found) for home in homes if (found := home.template.match(namespace)) is not None]
+        return min(fits, key=lambda fit: fit[1].get(ACTOR, "").count("/"), default=None)
+
+    def under_root(self, namespace: str) -> tuple[str, str] | None:
+        """The actor whose root holds a namespace, and the rest of it."""
+        *actor, rest = namespace.removeprefix(self._roots).split("/", 1 + self.multi_tenant)
+        whole = namespace.startswith(self._roots) and len(actor) == 1 + self.multi_tenant
+        return ("/".join(actor), rest) if whole else None
+
+    def tenant_of(self, namespace: str, name: str | None) -> str | None:
+        if (fit := self.home_of(namespace, name, None)) and ACTOR in fit[1]:
+            return fit[1][ACTOR].partition("/")[0]
+        beneath = namespace.startswith(self._roots)
+        return namespace.removeprefix(self._roots).partition("/")[0] if beneath else None
+
+
+class Place(NamedTuple):
+    namespace: str
+    strategy: str | None
+
+
+class Relocation:
+    """`strategies` renames the file's strategies. An empty name leaves their records where they were."""
+
+    def __init__(
+        self, origin: Origin, memory: Memory, strategies: Mapping[str, str], tenant: ids.Id | None
+    ) -> None:
+        self._origin, self._layout, self._renames = origin, memory._backend.layout, strategies
+        self._spec = memory.spec
+        self._tenant = None if tenant is None else ids.encode_tenant(tenant)
+        self._check_tenancy(memory)
+        self._check_renames()
+        self.actor = lru_cache(4096)(self._actor)
+        self.place = lru_cache(4096)(self._place)
+
+    def _check_tenancy(self, memory: Memory) -> None:
+        if self._origin.multi_tenant == self._spec.multi_tenant:
+            if self._tenant is not None:
+                raise InvalidInput("--tenant is for a move into or out of a multi-tenant memory: drop it.")
+        elif self._tenant is None and self._spec.multi_tenant:
+            raise InvalidInput(
+                f"Memory {memory.id} is multi-tenant and the export is not. Name its actors' tenant "
+                "with --tenant."
+            )
+        elif self._tenant is None:
+            raise InvalidInput(
+                f"The export is multi-tenant and memory {memory.id} is not, so tenants would mix. Export one "
+                "tenant, and name it here with --tenant."
+            )
+
+    def _check_renames(self) -> None:
+        known = list(dict.fromkeys(home.name for home in self._origin.homes))
+        for old, new in self._renames.items():
+            if old not in known:
+                raise InvalidInput(f"The export has no strategy named {old!r}. It has: {', '.join(known)}.")
+            if new:
+                self._layout.named(new)
+
+    def _actor(self, wire_id: str) -> str:
+        if self._tenant is None:
+            return wire_id
+        if self._spec.multi_tenant:
+            return ids.encode_actor(
+                ids.decode(wire_id, ids.ACTOR_LIMIT), RawId(self._tenant), multi_tenant=True
+            )
+        actor, tenant = ids.decode_actor(wire_id, multi_tenant=True)
+        if tenant is None or ids.encode_tenant(tenant) != self._tenant:
+            raise InvalidInput("This is not the data of the tenant given. Export that tenant alone.")
+        return ids.encode_actor(actor, None, multi_tenant=False)
+
+    def _place(self, namespace: str, name: str | None, kind: str, attributed: bool) -> Place:
+        namespace = checked_namespace(namespace or "/")
+        fit = self._origin.home_of(namespace, name, kind)
+        if name is None or self._renames.get(name) == "" or not (fit or attributed):
+            return Place(self._unmoved(namespace), None)
+        home = self._counterpart(name, kind, attributed)
+        strategy = home.name if attributed else None
+        if fit is None:  # It was written elsewhere, or the template has changed since.
+            return Place(self._unmoved(namespace), strategy)
+        values = {variable: value for variable, value in fit[1].items() if variable != STRATEGY}
+        wanted = set(home.template.variables) - {STRATEGY}
+        if differing := sorted((wanted - values.keys()) | (values.keys() - wanted - {SESSION})):
+            effect = "have no namespace" if wanted - values.keys() else "be mixed with others'"
+            raise InvalidInput(
+                f"Only one of {fit[0].template.text} and {home.template.text} has {{{differing[0]}}}, so "
+                f"this record would {effect}. Change the template, or keep its namespace with "
+                f"--strategy {name}="
+            )
+        if ACTOR in values:
+            values[ACTOR] = self.actor(values[ACTOR])
+        return Place(self._layout.namespace(home, values), strategy)
+
+    def _counterpart(self, name: str, kind: str, attributed: bool) -> Home:
+        new = self._renames.get(name, name)
+        declared = any(strategy.name == new for strategy in self._spec.strategies)
+        for home in self._layout.homes:
+            if home.name == new and home.kind == kind and (declared or not attributed):
+                return home
+        if kind == "fact" and not attributed:  # What `remember` wrote needs no strategy.
+            return self._layout.remembered
+        raise InvalidInput(
+            f"The memory has no strategy named {new!r} for records of kind {kind}. Name one with --strategy "
+            f"{name}=NEW, or keep their namespaces with --strategy {name}="
+        )
+
+    def _unmoved(self, namespace: str) -> str:
+        if owned := self._origin.under_root(namespace):
+            return self._spec.root.fill({ACTOR: self.actor(owned[0])}) + owned[1]
+        common = (area.path for area in self._layout.shared_areas({}))
+        was_common = namespace.startswith(self._origin.shared) or any(
+            home.template.match(namespace) is not None for home in self._origin.homes if not home.private
+        )
+        if namespace.startswith(tuple(common)) and not was_common:
+            raise InvalidInput("Every actor would recall this record: its namespace is shared only here.")
+        if self._tenant is not None and namespace.startswith(self._spec.root.subtree({})):
+            raise InvalidInput("This record was nobody's, and its namespace would make it an actor's here.")
+        return namespace

@@ -1,0 +1,200 @@
+"""A backfill from start to finish: check the whole file, plan, and send what has not been sent."""
+
+import codecs
+import json
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from agentcore_memory import InvalidInput, Memory, RawId
+from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, no_progress, patiently
+from agentcore_memory_cli.archive.storage import (
+    Database,
+    Journal,
+    journal_path,
+    open_journal,
+    read_lines,
+    scratch,
+)
+from agentcore_memory_cli.backfill.columns import Fields, Reading
+from agentcore_memory_cli.backfill.entries import Entries, Entry
+from agentcore_memory_cli.backfill.plan import TOKENS_PER_MINUTE, Request, Schedule, requests
+from agentcore_memory_cli.backfill.table import ROW_LIMIT, read_rows
+
+T = TypeVar("T")
+
+_IN_FLIGHT = 8
+_TABLE = f"CREATE TABLE entries ({', '.join(Entry._fields)})"
+
+
+@dataclass
+class Plan:
+    columns: dict[str, str]
+    """The column of each field."""
+    ignored_columns: list[str]
+    rows: int
+    empty_rows: int
+    """Rows without content, which are not sent."""
+    actors: int = 0
+    sessions: int = 0
+    earliest: datetime | None = None
+    latest: datetime | None = None
+    requests: int = 0
+    """For this run to send."""
+    sent_before: int = 0
+    tokens: int = 0
+    """An estimate of what this run counts against the extraction quota."""
+    seconds: float = 0
+
+
+def backfill(
+    memory: Memory,
+    path: Path,
+    reading: Reading | None = None,
+    *,
+    raw: bool = False,
+    tokens_per_minute: float = TOKENS_PER_MINUTE,
+    dry_run: bool = False,
+    restart: bool = False,
+    progress_file: Path | None = None,
+    progress: Progress = no_progress,
+    planned: Callable[[Plan], object] = lambda plan: None,
+) -> Plan:
+    """Have records extracted from a CSV or JSON Lines file (`-` is stdin). Run it again to resume.
+
+    With `raw`, ids are as the service holds them. `restart` forgets what earlier runs sent. `planned` is
+    called once the whole file has been checked, before anything is sent.
+    """
+    if not memory.spec.placements:
+        raise InvalidInput(
+            f"Memory {memory.id} has no built-in strategy, so a backfill would extract nothing."
+        )
+    if not tokens_per_minute > 0:
+        raise InvalidInput(f"The tokens a minute must be positive, not {tokens_per_minute}.")
+    kept_in = progress_file or journal_path(path, memory.id)
+    with scratch(_TABLE) as database:
+        with progress("Checking", None) as advance:
+            plan = _load(memory, path, reading or Reading(), raw, database, advance)
+        with open_journal(kept_in, memory.id, create=not dry_run) as journal:
+            if restart and not dry_run:
+                journal.remove("sent")
+                journal.remove("job", "run")
+            sent = 0 if restart else journal.count("sent")
+
+            def is_sent(request: Request) -> bool:
+                return bool(sent and journal.get("sent", request.key))
+
+            with progress("Planning", None) as advance:
+                _count(
+                    plan, _counted(_requests(database), advance), is_sent, Schedule(memory, tokens_per_minute)
+                )
+            if plan.sent_before < sent:
+                raise InvalidInput(
+                    f"{sent - plan.sent_before:,} of the {sent:,} requests that were sent are no longer in "
+                    f"{path} as they were: the file or the options have changed. Nothing was sent. Undo the "
+                    "change, or pass --restart to send the whole file."
+                )
+            planned(plan)
+            if not dry_run:
+                unsent = (request for request in _requests(database) if not is_sent(request))
+                with progress("Sending", plan.requests) as advance:
+                    _send(memory, unsent, journal, Schedule(memory, tokens_per_minute), advance)
+    return plan
+
+
+def _load(
+    memory: Memory, path: Path, reading: Reading, raw: bool, database: Database, advance: Advance
+) -> Plan:
+    fields, problems = Fields(memory, reading), Problems()
+    entries = Entries(memory, reading, fields, raw)
+    with read_lines(path, ROW_LIMIT, _encoding(reading.encoding)) as lines:
+        rows = _counted(read_rows(lines, fields, problems), advance)
+        database.insert("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", entries.read(rows, problems))
+    problems.refuse(path)
+    if entries.rows == entries.empty:
+        raise InvalidInput(f"{path} has no row with anything to send.")
+    plan = Plan(entries.used, list(entries.ignored), entries.rows, entries.empty)
+    ((earliest, latest),) = database.run("SELECT min(seconds), max(seconds) FROM entries")
+    if earliest:
+        plan.earliest, plan.latest = (
+            datetime.fromtimestamp(earliest, UTC),
+            datetime.fromtimestamp(latest, UTC),
+        )
+    return plan
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise InvalidInput(f"{name!r} is not a text encoding. Use one like cp1252 or utf-16.") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+def _counted(items: Iterable[T], advance: Advance) -> Iterator[T]:
+    """A progress bar takes longer to advance than a row does to check."""
+    for count, item in enumerate(items, 1):
+        if not count % 1000:
+            advance(1000)
+        yield item
+
+
+def _requests(database: Database) -> Iterator[Request]:
+    rows = database.stream("SELECT * FROM entries ORDER BY actor, session, seconds, rowid")
+    return requests(map(Entry._make, rows))
+
+
+def _count(
+    plan: Plan, all: Iterable[Request], is_sent: Callable[[Request], bool], schedule: Schedule
+) -> None:
+    actor = None
+    for request in all:
+        plan.actors += request.first.actor != actor
+        plan.sessions += not request.part
+        actor = request.first.actor
+        if is_sent(request):
+            plan.sent_before += 1
+        else:
+            plan.requests += 1
+            plan.seconds = schedule.book(request, plan.seconds)
+    plan.tokens, plan.seconds = schedule.tokens, round(plan.seconds, 1)
+
+
+def _send(
+    memory: Memory, unsent: Iterable[Request], journal: Journal, schedule: Schedule, advance: Advance
+) -> None:
+    # Both outlive a kill, so that a request that is sent again is the same in every byte.
+    run, began = journal.setdefault("job", "run", [uuid.uuid4().hex, int(time.time())])
+
+    def send(request: Request) -> None:
+        first, key = request.first, request.key
+        variables, metadata = json.loads(first.labels)
+        patiently(
+            lambda: memory.actor(RawId(first.actor), variables=variables).ingest(
+                request.messages,
+                session=RawId(first.session),
+                timestamp=datetime.fromtimestamp(first.seconds or began, UTC),
+                metadata=metadata,
+                idempotency_key=run + key,
+            )
+        )
+        journal.put("sent", key, True)
+        advance(1)
+
+    flying: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
+        for request in unsent:
+            # A session's parts must arrive in their order.
+            while flying and (request.part or flying[0].done() or len(flying) == _IN_FLIGHT):
+                flying.popleft().result()
+            now = time.monotonic()
+            time.sleep(schedule.book(request, now) - now)
+            flying.append(pool.submit(send, request))
+        for future in flying:
+            future.result()

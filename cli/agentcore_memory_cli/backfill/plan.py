@@ -1,0 +1,115 @@
+"""Messages grouped into requests, and when the quotas let each one go."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import groupby
+
+from agentcore_memory import Episodic, Memory, Message, _payloads
+from agentcore_memory.spec.strategies import Extracting
+from agentcore_memory_cli.backfill.entries import ITEM_OVERHEAD, Entry
+
+TOKENS_PER_MINUTE = 150_000
+"""AWS's default quota for built-in extraction, per account and Region."""
+
+_EPISODIC_TOKENS_PER_MINUTE = 50_000  # Per session.
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_REQUEST = 1_650
+"""The service's own prompts. Of 100 short events in one burst, AWS has been seen to extract only 92."""
+
+_MESSAGES = 100
+_SPAN = 86_400  # A request has one time, against which "tomorrow" is read.
+
+
+@dataclass
+class Request:
+    first: Entry
+    part: int
+    """Its place in its session, from 0."""
+    entries: list[Entry] = field(default_factory=list)
+    size: int = 0
+
+    def takes(self, entry: Entry) -> bool:
+        return (
+            len(self.entries) < _MESSAGES
+            and self.size + entry.size + ITEM_OVERHEAD <= _payloads.ITEM_BYTES
+            and entry.labels == self.first.labels
+            and (entry.seconds or 0) - (self.first.seconds or 0) < _SPAN
+        )
+
+    @property
+    def key(self) -> str:
+        """The same for the same content, wherever in the file it stands. Progress files depend on it."""
+        said = "".join(f"{entry.role}{entry.content}" for entry in self.entries)
+        where = self.first.actor, self.first.session, self.part, self.first.seconds, self.first.labels
+        return sha256(f"{json.dumps(where)}{said}".encode()).hexdigest()[:32]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [Message(entry.role, json.loads(entry.content)) for entry in self.entries]  # type: ignore[arg-type]
+
+
+def requests(entries: Iterable[Entry]) -> Iterator[Request]:
+    """`entries` come session by session, oldest first."""
+    for _, session in groupby(entries, lambda entry: entry[:2]):
+        request = None
+        for entry in session:
+            if request is None or not request.takes(entry):
+                if request:
+                    yield request
+                request = Request(entry, request.part + 1 if request else 0)
+            request.entries.append(entry)
+            request.size += entry.size + ITEM_OVERHEAD
+        if request:
+            yield request
+
+
+class _Minute:
+    """Keeps what is spent in any 60 seconds within a quota. What is larger than the quota goes alone."""
+
+    def __init__(self, quota: float) -> None:
+        self._left = quota
+        self._spent: deque[tuple[float, int]] = deque()
+
+    def free_at(self, tokens: int, now: float) -> float:
+        while self._spent and (self._left < tokens or self._spent[0][0] + 60 <= now):
+            then, returned = self._spent.popleft()
+            self._left += returned
+            now = max(now, then + 60)
+        return now
+
+    def spend(self, tokens: int, now: float) -> None:
+        self._spent.append((now, tokens))
+        self._left -= tokens
+
+
+class Schedule:
+    """One reckoning for the dry run's estimate and for the real pace."""
+
+    def __init__(self, memory: Memory, tokens_per_minute: float) -> None:
+        strategies, rates = memory.spec.strategies, memory.transport.quotas.rates
+        self._readers = sum(isinstance(strategy, Extracting) for strategy in strategies)
+        self._episodic = any(isinstance(strategy, Episodic) for strategy in strategies)
+        self._gap = 1 / rates["IngestData"]
+        self._session_gap = max(1 / rates["IngestData/session"], self._gap)
+        self._account, self._session = _Minute(tokens_per_minute), _Minute(_EPISODIC_TOKENS_PER_MINUTE)
+        self._last = -float("inf")
+        self.tokens = 0
+
+    def book(self, request: Request, now: float) -> float:
+        """The time, from `now` on, at which the request may be sent."""
+        content = sum(entry.size for entry in request.entries) // _BYTES_PER_TOKEN
+        tokens = _TOKENS_PER_REQUEST + content * self._readers
+        if not request.part:
+            self._session = _Minute(_EPISODIC_TOKENS_PER_MINUTE)
+        due = max(now, self._last + (self._session_gap if request.part else self._gap))
+        due = self._account.free_at(tokens, due)
+        if self._episodic:
+            due = self._session.free_at(content, due)
+            self._session.spend(content, due)
+        self._account.spend(tokens, due)
+        self._last = due
+        self.tokens += tokens
+        return due
