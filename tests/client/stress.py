@@ -121,12 +121,12 @@ class User:
         assert listed.keys() - self.unsure == self.records & self.stored, "a record was lost, or came back"
 
 
-def schedule(add, rng, share, span):
-    """Faults on about `share` of the next `span` occasions."""
+def gaps(rng, share, span):
+    """How many occasions pass between faults that hit about `share` of the next `span` occasions."""
     gap = 0
     for _ in range(span):
         if rng.random() < share:
-            add(after=gap)
+            yield gap
             gap = 0
         else:
             gap += 1
@@ -134,20 +134,14 @@ def schedule(add, rng, share, span):
 
 def stress(service, operations, seed):
     rng = random.Random(seed)
+    errors = ["ThrottledException"] * 5 + ["ServiceException"]
     for name in READS + WRITES:
-
-        def fail(after, name=name):
-            service.fail_next(
-                name, "ThrottledException" if rng.random() < 10 / 12 else "ServiceException", after=after
-            )
-
-        schedule(fail, rng, 0.12, operations)
-        schedule(lambda after, name=name: service.lose_next_reply(name, after=after), rng, 0.02, operations)
-        if name.startswith("Batch"):
-            codes = lambda after, name=name: service.fail_next_records(
-                name, rng.choice([400, 429, 500]), after=after
-            )
-            schedule(codes, rng, 0.05, operations)
+        for gap in gaps(rng, 0.12, operations):
+            service.fail_next(name, rng.choice(errors), after=gap)
+        for gap in gaps(rng, 0.02, operations):
+            service.lose_next_reply(name, after=gap)
+        for gap in gaps(rng, 0.05 if name.startswith("Batch") else 0, operations):
+            service.fail_next_records(name, rng.choice([400, 429, 500]), after=gap)
     service.set_lag(listings=0.5)
     memory = Memory(
         service.create(SPEC),
@@ -168,9 +162,9 @@ def stress(service, operations, seed):
 
     with patch.object(ExponentialBackoff, "delay_amount", return_value=0.001), ThreadPoolExecutor(26) as pool:
         list(pool.map(asyncio.run, [tasks(), *(user.run(operations // len(users)) for user in users[::2])]))
-    errors = Counter(request.error for request in service.requests())
+    met = Counter(request.error for request in service.requests())
     service.clear_faults()
     service.advance(minutes=1)
     for user in users:
         asyncio.run(user.check_everything())
-    return sum((user.counts for user in users), Counter()), errors
+    return sum((user.counts for user in users), Counter()), met
