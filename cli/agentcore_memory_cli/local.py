@@ -1,0 +1,77 @@
+"""`acmem local`: the local service, with your CDK app deployed to it."""
+
+from __future__ import annotations
+
+import signal
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentcore_memory_cli.text import printable
+
+app = typer.Typer(help="Run a local AgentCore Memory, which needs no AWS account.", no_args_is_help=True)
+
+Deploy = Annotated[
+    bool, typer.Option("--deploy", help="First deploy the CDK app in this folder, with the CDK CLI.")
+]
+Context = Annotated[
+    list[str] | None,
+    typer.Option("--context", "-c", metavar="KEY=VALUE", help="A context value for the app."),
+]
+Stacks = Annotated[
+    list[str] | None, typer.Option("--stack", metavar="NAME", help="Deploy this stack, and not all of them.")
+]
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...", show_default=False)] = None,
+    deploy: Deploy = False,
+    context: Context = None,
+    stack: Stacks = None,
+) -> None:
+    """Run a command whose AWS calls go to a new local service, and exit with its status."""
+    from agentcore_memory_local.deploy.launch import check_command
+    from agentcore_memory_local.deploy.processes import exit_on_signal, run_in_foreground
+
+    check_command(command or [], deploying=deploy)
+    with exit_on_signal(), _launch(0, deploy, context, stack) as environment:
+        status = run_in_foreground(command or [], environment)
+    raise typer.Exit(status)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="A port on 127.0.0.1; 0 takes a free one.")] = 0,
+    deploy: Deploy = False,
+    context: Context = None,
+    stack: Stacks = None,
+) -> None:
+    """Run the local service until Ctrl-C, and print the settings that another shell needs to use it."""
+    from agentcore_memory_local.deploy.environment import as_shell_script
+    from agentcore_memory_local.deploy.processes import exit_on_signal
+
+    with exit_on_signal(), _launch(port, deploy, context, stack) as environment:
+        typer.echo(as_shell_script(environment))
+        typer.echo("Ready. Run the lines above in another shell. Ctrl-C stops the service.", err=True)
+        while True:
+            signal.pause()
+
+
+def _launch(
+    port: int, deploy: bool, context: list[str] | None, stacks: list[str] | None
+) -> AbstractContextManager[dict[str, str]]:
+    from agentcore_memory import InvalidInput
+    from agentcore_memory_local.deploy.launch import App, launch
+
+    if (context or stacks) and not deploy:
+        raise InvalidInput("--context and --stack say what to deploy: add --deploy.")
+    started = time.monotonic()
+
+    def report(step: str) -> None:
+        typer.echo(f"[{time.monotonic() - started:4.0f} s] {printable(step)}", err=True)
+
+    return launch(App(Path.cwd(), context or (), stacks or ()) if deploy else None, port=port, report=report)

@@ -1,0 +1,1 @@
+"""A CloudFormation for the real CDK CLI. moto's own loses outputs and ignores deletion policies."""

@@ -1,0 +1,1 @@
+"""The resource types that a local stack may hold."""
