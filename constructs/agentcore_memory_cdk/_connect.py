@@ -52,7 +52,8 @@ def connect(
         return
     resource = compute if isinstance(compute, CfnResource) else compute.node.default_child
     assert isinstance(resource, CfnResource)
-    resource.add_property_override("EnvironmentVariables", environment)
+    for name, value in environment.items():
+        resource.add_property_override(f"EnvironmentVariables.{name}", value)
 
 
 def _connect_function(function: lambda_.Function, environment: Mapping[str, str], layer: bool) -> None:

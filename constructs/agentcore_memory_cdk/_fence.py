@@ -101,6 +101,12 @@ class _Layout:
     def subtrees(self, template: _Folders) -> Iterator[str]:
         """Patterns for the owner's folder in this template, and all below it."""
         head = self._head(template)
+        for name in self._fixed.keys() & Template("/".join(template.names[len(head) :])).variables:
+            raise _unfenceable(
+                template,
+                f"{{{name}}} comes after {{actorId}}, and an actor's folder is read whole. Put it first, or "
+                "leave it out of the scope",
+            )
         choices = self._choices(template, head)
         for values in (dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())):
             self._require_alone(template, head, values)

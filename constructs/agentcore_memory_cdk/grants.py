@@ -65,6 +65,11 @@ class MemoryGrants:
 
     def erase(self, grantee: iam.IGrantable, *, scope: Scope) -> None:
         """Find and delete events and records. Finding them means reading them."""
+        if isinstance(scope, Owner) and scope.variables:
+            raise ConfigurationError(
+                "IAM cannot fence erase by variables: an actor's events belong to all of their values. Grant "
+                "it on the same scope without variables."
+            )
         records = ["ListMemoryRecords", "DeleteMemoryRecord", "BatchDeleteMemoryRecords"]
         self._grant(grantee, scope, [*READ_EVENTS, "DeleteEvent", *records])
 
@@ -144,7 +149,7 @@ class MemoryGrants:
                 principal.add_to_principal_policy(key_use(key.key_arn, memory._region))
             elif not key.add_to_resource_policy(key_use("*", memory._region, principal)).statement_added:
                 Annotations.of(memory).add_warning_v2(
-                    "agentcore-memory:key-policy",
+                    "agentcore-memory-kit:key-policy",
                     f"This app does not own the memory's key. Its policy must allow the other account "
                     f"{', '.join(KEY_ACTIONS)} through AgentCore, or every call from there is denied.",
                 )

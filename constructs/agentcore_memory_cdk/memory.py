@@ -178,12 +178,19 @@ class AgentMemory(MemoryBase):
             stream_mode=kinesis.StreamMode.ON_DEMAND,
             # A dead letter only points into the stream, so the records must outlast a long weekend.
             retention_period=Duration.days(7),
-            encryption=kinesis.StreamEncryption.KMS if key else kinesis.StreamEncryption.MANAGED,
+            encryption=kinesis.StreamEncryption.KMS if key else kinesis.StreamEncryption.UNENCRYPTED,
             encryption_key=key,
             removal_policy=self._removal_policy,
         )
         if key:
             acknowledge(stream, "AwsSolutions-KDS3", "It carries the memory's records, so it shares its key.")
+        else:
+            # StreamEncryption.MANAGED does this through a template condition, which an import leaves behind.
+            resource = stream.node.default_child
+            assert isinstance(resource, kinesis.CfnStream)
+            resource.stream_encryption = resource.StreamEncryptionProperty(
+                encryption_type="KMS", key_id="alias/aws/kinesis"
+            )
         return stream
 
     def _new_pipelines(self, deliveries: Mapping[str, Delivery]) -> Mapping[str, Pipeline]:
@@ -259,6 +266,10 @@ class AgentMemory(MemoryBase):
         if any(placement.strategy.ttl_days for placement in self.spec.placements):
             acknowledge(
                 resource, "CloudFormation-Validate::F3002", "CDK's copy of the schema predates record TTLs."
+            )
+        if self.spec.event_expiry_days > 365:
+            acknowledge(
+                resource, "CloudFormation-Validate::F3034", "CDK's copy of the schema stops at 365 days."
             )
         resource.apply_removal_policy(self._removal_policy)
         return resource

@@ -18,8 +18,8 @@ Variables = Mapping[str, str]
 class Scope:
     """Make one with the methods below.
 
-    `variables` fixes custom namespace variables: the grantee must send those values with each event, and
-    gets the namespaces that they fill.
+    `variables` fixes custom namespace variables that come before {actorId}: the grantee must send those
+    values with each event, and gets only the namespaces that they fill.
     """
 
     @staticmethod
