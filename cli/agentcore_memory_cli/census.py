@@ -7,9 +7,10 @@ from copy import copy
 from difflib import get_close_matches
 from functools import cache
 from shlex import quote
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, Record, Throttled, _threads
+from agentcore_memory._search import PAGE
 from agentcore_memory.layout import Area, fewest
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.templates import ACTOR
@@ -41,6 +42,15 @@ def patient(memory: Memory) -> Memory:
 def actor_for(memory: Memory, wire_id: str) -> Actor:
     actor, tenant = ids.decode_actor(wire_id, multi_tenant=memory.spec.multi_tenant)
     return memory.actor(actor, tenant=tenant)
+
+
+class Population(NamedTuple):
+    actors: list[Actor]
+    """Everyone who has records, or has ever had events."""
+    owners: set[str]
+    """The wire ids of those who have records."""
+    ownerless: list[Record]
+    """The records that are in the tenant but are no actor's."""
 
 
 class Census:
@@ -78,8 +88,15 @@ class Census:
         found = (r for subtree in self.subtrees for r in self._memory.records(subtree=subtree, **options))
         return filter(self.includes, found)
 
-    def actors(self) -> tuple[list[Actor], list[Record]]:
-        """Everyone with events or records, and the records that are in a tenant but are no actor's."""
+    def search(self, query: str, top_k: int = 10, **options: Any) -> tuple[list[Record], bool]:
+        """The best matches, and whether other tenants' records may have crowded some out."""
+        size = PAGE if self._prefix else top_k
+        pages = [self._memory.search(query, subtree=s, top_k=size, **options) for s in self.subtrees]
+        ours = (hit for page in pages for hit in page if self.includes(hit))
+        hits = sorted(ours, key=lambda hit: hit.score or 0, reverse=True)[:top_k]
+        return hits, len(hits) < top_k and any(len(page) == size for page in pages)
+
+    def take(self) -> Population:
         listed = _threads.start(lambda: {a.wire_id for a in self._memory.actors(tenant=self._tenant)})
         owners, ownerless = set(), []
         for record in self.records():
@@ -87,7 +104,8 @@ class Census:
                 owners.add(owner)
             elif self._prefix:
                 ownerless.append(record)
-        return [actor_for(self._memory, wire_id) for wire_id in sorted(owners | listed())], ownerless
+        actors = [actor_for(self._memory, wire_id) for wire_id in sorted(owners | listed())]
+        return Population(actors, owners, ownerless)
 
     def _find_owner(self, namespace: str, strategy_id: str | None) -> str | None:
         slashes = int(self._memory.spec.multi_tenant)

@@ -133,7 +133,7 @@ def _usage(load: Load, limits: Mapping[str, float]) -> list[Usage]:
             "a minute" if name == TOKENS else "a second",
             peak,
             limits[name],
-            int(min(load.users * limits[name] / peak, _LARGEST)),
+            round(min(load.users * limits[name] / peak, _LARGEST)),
         )
         for name, each in per_turn.items()
         if (peak := each * turns_a_second)

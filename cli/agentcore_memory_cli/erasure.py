@@ -16,9 +16,11 @@ from agentcore_memory import (
     _threads,
 )
 from agentcore_memory._writes import LISTING_LAG
+from agentcore_memory.errors import ServiceError
 from agentcore_memory.pacing import overlapped
 from agentcore_memory.spec.ids import Id
 from agentcore_memory_cli.census import Census
+from agentcore_memory_cli.redrive import jobs_of
 
 _ROUNDS = 3
 
@@ -40,21 +42,23 @@ class WholeTenant:
         dry_run: bool = False,
         progress: Callable[[int], object] | None = None,
     ) -> Receipt:
-        """As `Actor.erase`. It looks again afterwards, for actors who arrived meanwhile."""
+        """As `Actor.erase`. It looks again afterwards, for actors and records that arrived meanwhile."""
         options: dict[str, Any] = {"wait": wait, "settle": settle, "dry_run": dry_run, "progress": progress}
         census = Census(self.memory, self.id)
-        seen: set[str] = set()
+        seen: dict[str, Receipt] = {}
         receipts: list[Receipt] = []
         for round in range(_ROUNDS + 1):
-            actors, ownerless = census.actors()
-            new = [actor for actor in actors if actor.wire_id not in seen]
+            actors, owners, ownerless = census.take()
+            done = {wire_id for wire_id, receipt in seen.items() if receipt.pending or wire_id not in owners}
+            new = [actor for actor in actors if actor.wire_id not in done]
             if not new and not ownerless:
                 break
             if round == _ROUNDS:
                 receipts.append(Receipt("pending", 0, 0, datetime.now(UTC) + LISTING_LAG, ()))
                 break
-            seen.update(actor.wire_id for actor in new)
-            receipts += overlapped(lambda actor: actor.erase(**options), new)
+            for actor, receipt in zip(new, overlapped(lambda a: a.erase(**options), new), strict=True):
+                seen[actor.wire_id] = receipt
+                receipts.append(receipt)
             if dry_run:
                 receipts.append(Receipt("dry-run", 0, len(ownerless), None, ()))
                 break
@@ -110,6 +114,19 @@ def is_unknown(subject: Subject, receipt: Receipt) -> bool:
         )
     except AccessDenied:
         return True
+
+
+def failed_jobs(subject: Subject) -> int | None:
+    """How many failed extractions could bring the subject's records back. None if they cannot be listed."""
+    try:
+        if isinstance(subject, WholeTenant):
+            return len(jobs_of(subject.memory, tenant=subject.id))
+        if isinstance(subject, Actor):
+            return len(jobs_of(subject.memory, actor=subject))
+        jobs = jobs_of(subject.actor.memory, actor=subject.actor)
+        return sum(job.session_id == subject.wire_id for job in jobs)
+    except ServiceError:
+        return None
 
 
 def _sum(receipts: Sequence[Receipt]) -> Receipt:

@@ -134,7 +134,8 @@ def _fitted(line: str, room: int, style: str) -> list[str]:
     from rich.text import Text
 
     console = _console()
-    parts = [line] if _width(line) <= room else [p.plain.rstrip() for p in Text(line).wrap(console, room)]
+    whole = _width(line) <= room or (line.isascii() and " " not in line)  # An ARN stays fit to copy.
+    parts = [line] if whole else [p.plain.rstrip() for p in Text(line).wrap(console, room)]
     plain = not style or console.no_color or console.is_dumb_terminal
     return parts if plain else [Style.parse(style).render(part) for part in parts]
 

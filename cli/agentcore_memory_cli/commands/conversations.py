@@ -40,18 +40,17 @@ def actors(
 
     memory = target.open(live=everyone)
     tenant = scope.tenant_in(memory)
-    found = Census(memory, tenant).actors()[0] if everyone else memory.actors(tenant=tenant)
-    rows = [(*typed(actor), actor.wire_id) for actor in sorted(found, key=lambda actor: actor.wire_id)]
+    found = Census(memory, tenant).take().actors if everyone else memory.actors(tenant=tenant)
+    rows = [
+        (*typed(actor), actor.wire_id) for actor in sorted(found, key=lambda a: (str(a.tenant), str(a.id)))
+    ]
     if as_json:
         print_json_list({"id": a, "tenant": t, "raw": isinstance(a, RawId), "wire_id": w} for a, t, w in rows)
     elif rows:
         first = 0 if memory.spec.multi_tenant else 1
         cells = ([t or "", _marked(a)][first:] for a, t, _ in rows)
         table(["TENANT", "ACTOR"][first:], cells)
-    if not rows:
-        note(
-            "No actor was found." if everyone else "No actor has events. --all adds those with only records."
-        )
+    note(f"{count(len(rows), 'actor')}." + ("" if everyone else " --all adds those who have only records."))
 
 
 @grouped

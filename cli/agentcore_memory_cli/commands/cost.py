@@ -79,12 +79,9 @@ def _print_bill(load: "Load", result: "Estimate") -> None:
     def row(line: "Line") -> list[str]:
         by_size = line.unit == "GB"
         quantity = f"{line.quantity:,.{2 if by_size else 0}f} {line.unit}"
-        return [
-            _ITEMS[line.item],
-            quantity,
-            f"${line.price:g} per {'GB' if by_size else '1,000'}",
-            usd(line.usd),
-        ]
+        places = 2 if round(line.price, 2) == line.price else 4
+        price = f"${line.price:.{places}f} per {'GB' if by_size else '1,000'}"
+        return [_ITEMS[line.item], quantity, price, usd(line.usd)]
 
     def usd(amount: float) -> str:
         return f"${amount:,.2f}".rjust(len(f"${result.total_usd:,.2f}"))
@@ -108,7 +105,7 @@ def _print_bill(load: "Load", result: "Estimate") -> None:
 def _print_quotas(load: "Load", result: "Estimate") -> None:
     say()
     rows = (
-        [q.quota, f"{q.peak:,.1f}", f"{q.limit:,g} {q.unit}", f"{q.peak / q.limit:.0%}"]
+        [q.quota, f"{q.peak:,.1f}", f"{q.limit:,.12g} {q.unit}", f"{q.peak / q.limit:.0%}"]
         for q in result.quotas
     )
     table(["QUOTA", f"PEAK ({load.peak:g}x)", "LIMIT", "USED"], rows)

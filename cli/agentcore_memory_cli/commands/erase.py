@@ -146,15 +146,17 @@ def _finish(
     as_json: bool,
 ) -> None:
     from agentcore_memory_cli.census import look_alikes
+    from agentcore_memory_cli.erasure import failed_jobs
 
     status = "not-found" if unknown else receipt.status
     fields: dict[str, Any] = {"memory": memory.id, "region": memory.region, **about}
     fields |= {f"{noun}s": number for noun, number in _amounts(subject, receipt).items()}
     times = {"time": datetime.now(UTC), "rerun_at": None if unknown else receipt.rerun_at}
     caveats = () if unknown else receipt.caveats
+    jobs = failed_jobs(subject)
     headline, style, exit_status = _HEADLINES[status]
     if as_json:
-        print_json({"status": status, **fields, **times, "caveats": caveats})
+        print_json({"status": status, **fields, **times, "failed_jobs": jobs, "caveats": caveats})
     else:
         say(headline, style=style)
         for name, value in (fields | {"time": when(times["time"])}).items():
@@ -162,6 +164,9 @@ def _finish(
                 say(f"{value:,}" if isinstance(value, int) else one_line(value), lead=f"  {name:<9}")
         if status == "pending":
             say(f"Run this again after {when(receipt.rerun_at)}, or pass --wait.", style="bold")
+        if jobs:
+            advice = "Run `acmem redrive` for this id, then erase again."
+            say(f"Redriving {count(jobs, 'failed job')} may bring records back. {advice}", style="yellow")
         for caveat in caveats:
             say(caveat, lead="- ", style="dim")
     if unknown and about["session"]:

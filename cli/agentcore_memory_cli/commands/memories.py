@@ -55,7 +55,7 @@ def show(target: Target, as_json: AsJson = False) -> None:
             "encryption": memory["encryption_key"] or "AWS-owned key",
             "role": memory["execution_role"],
             "stream": stream["arn"] if stream else "none",
-            "streams": stream and stream["content"],
+            "stream level": stream and stream["content"],
             "indexed keys": [f"{name} ({kind})" for name, kind in memory["indexed_keys"].items()] or "none",
             "variables": [_variable(variable) for variable in memory["namespace_variables"]],
             "shared": memory["shared_namespaces"],

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 MinScore = Annotated[float | None, Option(metavar="0..1", help="Leave out records that score lower.")]
 
-_MOST_HITS = 100
-
 
 @dataclass(frozen=True)
 class Filters(OptionGroup):
@@ -108,7 +106,7 @@ def search(
     place: Place,
     filters: Filters,
     query: Annotated[str, Argument(help="What to look for, by meaning.")],
-    top_k: Annotated[int, Option("--top-k", "-k", min=1, max=_MOST_HITS, metavar="N", help="Hits.")] = 10,
+    top_k: Annotated[int, Option("--top-k", "-k", min=1, max=100, metavar="N", help="Hits.")] = 10,
     min_score: MinScore = None,
     shared: Annotated[bool, Option("--shared", help="With --actor, the shared namespaces too.")] = False,
     as_json: AsJson = False,
@@ -129,10 +127,9 @@ def search(
     elif path:
         hits = memory.search(query, top_k=top_k, **path, **options)
     else:
-        census = Census(memory, who.tenant_in(memory))
-        pages = (memory.search(query, subtree=s, top_k=_MOST_HITS, **options) for s in census.subtrees)
-        ours = (hit for page in pages for hit in page if census.includes(hit))
-        hits = sorted(ours, key=lambda hit: hit.score or 0, reverse=True)[:top_k]
+        hits, crowded = Census(memory, who.tenant_in(memory)).search(query, top_k, **options)
+        if crowded:
+            note("There may be more: other tenants share this subtree. Narrow it with --subtree.")
     if as_json:
         print_json_list(map(record_json, hits))
         return

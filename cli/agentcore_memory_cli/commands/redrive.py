@@ -1,5 +1,6 @@
 """`acmem redrive`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,24 +31,16 @@ def redrive(
 
     Exits 1 if any job is still listed as failed.
     """
-    from agentcore_memory.spec.ids import encode_tenant
     from agentcore_memory_cli.census import patient
-    from agentcore_memory_cli.redrive import by_reason, to_restart
+    from agentcore_memory_cli.redrive import by_reason, jobs_of, to_restart
 
     if not rate >= 0.001:
         raise InvalidInput(f"--rate must be at least 0.001 jobs a second, not {rate}.")
     if who.var:
         raise InvalidInput("Jobs cannot be chosen by namespace variable: drop --var.")
     memory = patient(target.open())
-    actor_id = None if who.actor is None else who.open(memory).wire_id
-    tenant = who.tenant_in(memory)
-    prefix = "" if tenant is None else encode_tenant(tenant) + "/"
-
-    def failed() -> "list[FailedJob]":
-        return [
-            job for job in memory.failed_jobs(actor_id=actor_id) if (job.actor_id or "").startswith(prefix)
-        ]
-
+    actor = None if who.actor is None else who.open(memory)
+    failed = partial(jobs_of, memory, actor=actor, tenant=who.tenant_in(memory))
     jobs = left = failed()
     chosen, restarted = to_restart(jobs, reason or ()), []
     if not as_json:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
-from agentcore_memory import Actor, Event, Memory, Record, Session, _threads
+from agentcore_memory import AccessDenied, Actor, Event, Memory, Record, Session, _threads
 from agentcore_memory._settling import extraction_time
 from agentcore_memory.transport import Json
 from agentcore_memory_cli.census import Census, look_alikes
@@ -26,6 +27,8 @@ class ActorChecks:
     as_declared: Memory | None
     """The memory through the agent's spec, which may be out of date."""
     layout_known: bool
+    pending: bool = False
+    """Whether `events` found that records may still come."""
 
     def events(self) -> Iterator[Result]:
         actor = self.actor
@@ -36,7 +39,7 @@ class ActorChecks:
             hint = look_alikes(actor.memory.actors(), actor.id, actor.tenant)
             yield Result(
                 "events",
-                "problem",
+                "warning" if self._has_records() else "problem",
                 f"Actor {actor.wire_id} has no events.{hint}",
                 "Check that the agent writes to this memory and Region, with this id, and may CreateEvent. "
                 "Events also expire, and IngestData stores none.",
@@ -47,12 +50,17 @@ class ActorChecks:
         if self.layout_known and actor.memory.spec.strategies:
             yield from self._extraction(events)
 
+    def _has_records(self) -> bool:
+        with suppress(AccessDenied):  # `records` reports it.
+            return any(self.actor.records())
+        return False
+
     def _extraction(self, events: list[Event]) -> Iterator[Result]:
         readable = [e for e in events if e.extracted and any("blob" not in item for item in e.payload)]
         if not readable:
             yield Result(
                 "extraction",
-                "problem",
+                "warning" if self._has_records() else "problem",  # An import skips extraction.
                 f"No strategy reads any of the latest {count(len(events), 'event')}.",
                 "Write conversational or JSON payloads, not only blobs, and without extract=False.",
             )
@@ -68,6 +76,7 @@ class ActorChecks:
                     Result("extraction", "warning", message, "Send old content to `acmem backfill`.")
                 )
         if waiting := [name for name, time in due.items() if time > now]:
+            self.pending = True
             message = f"It may be pending for {', '.join(waiting)}, until {when(max(due.values()))}."
             results.append(Result("extraction", "warning", message))
         yield from results or [Result("extraction", "ok", "The latest events have had time to be extracted.")]
@@ -96,8 +105,8 @@ class ActorChecks:
         fix = ""
         if layout.variables:
             fix = f"Send {', '.join(sorted(layout.variables))} with every event, or nothing is extracted."
-        extracts = bool(memory.spec.strategies)
-        yield Result("records", "problem" if extracts else "warning", f"There are none in {searched}.", fix)
+        overdue = bool(memory.spec.strategies) and not self.pending
+        yield Result("records", "problem" if overdue else "warning", f"There are none in {searched}.", fix)
 
         scanned = list(islice(memory.records(subtree="/"), _SCANNED + 1))
         census = Census(memory)

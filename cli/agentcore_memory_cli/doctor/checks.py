@@ -1,6 +1,6 @@
 """The checks of a memory as a whole. One that is refused says so, and the rest go on."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from agentcore_memory import (
@@ -44,12 +44,7 @@ def diagnose(
     live: Json | None = None
     try:
         live = memory.transport.describe()
-        checks = {
-            "status": partial(_status, live),
-            "rules": partial(_rules, live, waived),
-            "drift": partial(_drift, live, spec, whole_spec),
-        }
-        results = [result for check in checks.values() for result in check()]
+        results = [*_status(live), *_rules(live, waived), *_drift(live, spec, whole_spec)]
     except NotFound as error:
         return [Result("status", "problem", str(error))]
     except ServiceError as error:
@@ -59,24 +54,19 @@ def diagnose(
     known = from_live(live) if live else spec
     memory = connect(known or MemorySpec(name="unknown", multi_tenant=multi_tenant))
     actor = actor_in(memory) if actor_in else None
-    pending: dict[str, Callable[[], Iterable[Result]]] = {
-        "permissions": partial(_permissions, memory, actor),
-        "jobs": partial(_jobs, memory, actor),
-    }
+    permissions = _threads.start(lambda: _attempt("permissions", _permissions(memory, actor)))
+    jobs = _threads.start(lambda: _attempt("jobs", _jobs(memory, actor)))
+    personal = [Result("actor", "skipped", "Pass --actor to check one actor's events and records.")]
     if actor:
         about = ActorChecks(actor, live, connect(spec) if spec and live else None, known is not None)
-        pending |= {"events": about.events, "records": about.records}
-    for found in _threads.each(lambda item: _attempt(*item), pending.items()):
-        results += found
-    if not actor:
-        results.append(Result("actor", "skipped", "Pass --actor to check one actor's events and records."))
-    return results
+        personal = _attempt("events", about.events()) + _attempt("records", about.records())
+    return results + permissions() + jobs() + personal
 
 
-def _attempt(name: str, check: Callable[[], Iterable[Result]]) -> list[Result]:
+def _attempt(name: str, check: Iterator[Result]) -> list[Result]:
     results = []
     try:
-        for result in check():
+        for result in check:
             results.append(result)
     except (ServiceError, ConfigurationError) as error:
         results.append(Result(name, "unchecked", str(error)))

@@ -1,0 +1,50 @@
+from itertools import pairwise
+
+import pytest
+
+from agentcore_memory import Semantic
+from tests.cli.tools import spec
+
+DENIED = "CUSTOM_MODEL_BEDROCK_ACCESS_DENIED"
+
+
+@pytest.fixture
+def memory(service):
+    made = service.memory(spec(Semantic(), multi_tenant=True))
+    for tenant, reason in [("acme", "LTM_RATE_EXCEEDED"), ("acme2", "LTM_RATE_EXCEEDED"), ("acme2", DENIED)]:
+        service.fail_next_extraction(reason)
+        made.actor("ana", tenant=tenant).session("s").add_turn(user=f"I work at {tenant}, {reason}.")
+    service.clear_requests()
+    return made
+
+
+def test_a_dry_run_groups_jobs_with_their_remedies(acmem, service, memory):
+    shown = acmem("redrive", "-m", memory.id, "--dry-run", status=1).stdout
+    for expected in ("LTM_RATE_EXCEEDED: 2 jobs", "execution role", f"--reason {DENIED}", "Would restart 2"):
+        assert expected in shown
+    assert not service.requests("StartMemoryExtractionJob")
+
+
+def test_retryable_jobs_restart_a_second_apart_and_the_rest_on_request(acmem, service, memory):
+    result = acmem.json("redrive", "-m", memory.id, status=1)
+    assert (result["restarted"], [job["reason"] for job in result["remaining"]]) == (2, [DENIED])
+    ((first, second),) = pairwise(service.requests("StartMemoryExtractionJob"))
+    assert second.time - first.time > 0.5
+    assert acmem.json("redrive", "-m", memory.id, "--reason", "access_denied")["remaining"] == []
+    assert len(list(memory.records(subtree="/"))) == 3
+
+
+def test_a_tenants_jobs_are_not_a_look_alikes(acmem, memory):
+    assert acmem.json("redrive", "-m", memory.id, "-t", "acme")["restarted"] == 1
+    assert {job.actor_id for job in memory.failed_jobs()} == {"acme2/ana"}
+
+
+def test_a_job_that_fails_again_is_work_left_undone(acmem, service, memory):
+    service.fail_next_extraction()
+    assert "failed now: 1" in acmem("redrive", "-m", memory.id, "-t", "acme", "-a", "ana", status=1).stdout
+
+
+@pytest.mark.parametrize(("options", "said"), [(["--reason", "DENIED"], DENIED), (["--rate", "0"], "--rate")])
+def test_bad_options_restart_nothing(acmem, service, memory, options, said):
+    assert said in acmem("redrive", "-m", memory.id, *options, status=2).stderr
+    assert not service.requests("StartMemoryExtractionJob")
