@@ -8,12 +8,14 @@ from typing import Any
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory_checks.findings import Finding, Report
 from agentcore_memory_checks.memory import Memory
-from agentcore_memory_checks.rules import MEMORY_RULES, harness, policy, updates, waivers
+from agentcore_memory_checks.rules import MEMORY_RULES, harness, updates, waivers
+from agentcore_memory_checks.rules import policy as policy_rules
 from agentcore_memory_checks.rules import resource as resource_rules
 from agentcore_memory_checks.template import HARNESS, MEMORY, POLICY, Resource, Resources
 from agentcore_memory_checks.values import Path, Unknown, dig, dotted, mapping, resolve, text, unknowns
 
 _MAX_CONDITIONS = 10
+_MAX_FINDINGS = 10_000
 
 
 def check_memory(properties: Mapping[str, Any]) -> list[Finding]:
@@ -25,7 +27,8 @@ def check_memory(properties: Mapping[str, Any]) -> list[Finding]:
 
 def check_resource_policy(policy: Mapping[str, Any], memory_arn: str) -> list[Finding]:
     """Findings for a policy document that is to be attached to the memory."""
-    return list(_policy_findings(json.dumps(policy, separators=(",", ":")), memory_arn))
+    body = json.dumps(policy, separators=(",", ":"))
+    return list(policy_rules.rule.check(policy_rules.Policy(body, memory_arn), memory_arn))
 
 
 def check_template(template: Mapping[str, Any], *, previous: Mapping[str, Any] | None = None) -> Report:
@@ -52,10 +55,6 @@ def check_template(template: Mapping[str, Any], *, previous: Mapping[str, Any] |
     return report
 
 
-def _policy_findings(body: str, memory_arn: str) -> Iterator[Finding]:
-    return policy.rule.check(policy.Policy(body, memory_arn), memory_arn)
-
-
 def _run(properties: Any, name: str) -> list[Finding]:
     if isinstance(properties, Unknown):
         return []
@@ -79,8 +78,8 @@ def _memory_findings(raw: Any, name: str) -> Iterator[Finding]:
 
 
 def _check_policy(report: Report, resource: Resource) -> None:
-    if attached := policy.Policy.of(resource):
-        _record(report, resource, policy.rule.check(attached, resource.id))
+    if attached := policy_rules.Policy.of(resource):
+        _record(report, resource, policy_rules.rule.check(attached, resource.id))
         _note(report, resource, attached.document, ("Policy",))
     elif not resource.stack.target(arn := dig(resource.properties, "ResourceArn")):
         _note(report, resource, arn, ("ResourceArn",))
@@ -115,6 +114,8 @@ def _record(report: Report, resource: Resource, findings: Iterable[Finding]) -> 
             report.waived.append((finding, reasons[finding.rule]))
         else:
             report.findings.append(finding)
+        if len(report.findings) > _MAX_FINDINGS:
+            raise InvalidInput(f"It has over {_MAX_FINDINGS:,} faults. The first: {report.findings[0]}")
 
 
 def _note(report: Report, resource: Resource, value: Any, path: Path = ()) -> None:

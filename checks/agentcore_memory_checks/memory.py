@@ -7,7 +7,8 @@ from typing import Any
 
 from agentcore_memory.spec.marker import Marker
 from agentcore_memory.spec.templates import Template
-from agentcore_memory_checks.shapes import Violation, control_shape, violations
+from agentcore_memory_checks.control_model import control_shape
+from agentcore_memory_checks.shapes import Violation, violations
 from agentcore_memory_checks.values import Json, Unknown, dig, known, mapping, quoted, sequence, text
 
 KINDS = ("Semantic", "UserPreference", "Summary", "Episodic")

@@ -8,7 +8,6 @@ from functools import cache
 from math import isfinite
 from typing import Any, Literal, NamedTuple
 
-from agentcore_memory.errors import ConfigurationError
 from agentcore_memory_checks.values import Path, Unknown, dotted, number, present, quoted, text
 
 Kind = Literal["type", "limit", "pattern", "enum", "union", "required", "unknown"]
@@ -50,24 +49,6 @@ def violations(value: Any, shape: Any, *, cloudformation: bool = False) -> list[
     With `cloudformation`, members are capitalised, and scalars convert as they do in a template.
     """
     return list(_Walk(cloudformation).visit(value, shape, ()))
-
-
-@cache
-def control_shape(name: str) -> Any:
-    """A shape of the control plane, from the installed botocore."""
-    return _control_model().shape_for(name)
-
-
-@cache
-def _control_model() -> Any:
-    from botocore.exceptions import DataNotFoundError
-    from botocore.loaders import Loader
-    from botocore.model import ServiceModel
-
-    try:
-        return ServiceModel(Loader().load_service_model("bedrock-agentcore-control", "service-2"))
-    except DataNotFoundError as error:
-        raise ConfigurationError("This botocore predates AgentCore: upgrade boto3.") from error
 
 
 @cache

@@ -43,7 +43,11 @@ def parse(data: bytes, origin: object) -> Any:
         raise InvalidInput(f"{origin} is not valid JSON: {error}. Correct it there.") from None
     except yaml.YAMLError as error:
         problem = " ".join(re.sub(r'in "<[^>]*>",', "at", str(error)).split())
-        raise InvalidInput(f"{origin} is not valid YAML in UTF-8: {problem}. Correct it there.") from None
+        mark = getattr(error, "problem_mark", None)
+        # Quoting shows the usual causes, which an editor hides: a tab or a non-breaking space.
+        lines = data.splitlines()[mark.line : mark.line + 1] if mark else []
+        fix = f"Correct the line {quoted(lines[0].decode(errors='replace'))}" if lines else "Correct it there"
+        raise InvalidInput(f"{origin} is neither JSON nor YAML in UTF-8: {problem}. {fix}.") from None
     except UnicodeDecodeError as error:
         raise InvalidInput(
             f"{origin} has a byte that is not text, at {error.start}. Save it as UTF-8."

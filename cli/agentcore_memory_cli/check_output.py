@@ -36,8 +36,9 @@ def summary(outcome: Outcome) -> Iterator[str]:
         prefix = f"{source.origin}: " if len(outcome.reports) > 1 else ""
         for finding, reason in report.waived:
             yield one_line(f"Waived: {prefix}{finding.rule} on {finding.resource}: {reason}")
-        for path in report.unchecked:
-            yield one_line(f"Unchecked, as it is not known before deploy: {prefix}{path}")
+        if report.unchecked:
+            yield one_line(f"{prefix}Unchecked, as not known before deploy:")
+            yield from (f"  {one_line(path)}" for path in report.unchecked)
     severities = [finding.severity for _, finding in outcome.findings]
     totals = ", ".join(count(severities.count(name), name) for name in ("error", "warning"))
     memories = _memories(outcome)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from agentcore_memory_cli.check_documents import parse, read
 from agentcore_memory_cli.target import Aws
 
 _MAX_NESTING = 20
+_KEY = re.compile(rb"""(?:\xef\xbb\xbf)?([ \t]*+)["']?(\w++)["']? *:""")
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,17 @@ class Source:
 
     def line_of(self, logical_id: str) -> int:
         """The line that declares a resource, or 1."""
-        resources = re.search(rb"""(?m)^\s{0,8}["']?Resources["']? *:""", self.data)
-        key = re.escape(logical_id.encode(errors="replace"))
-        found = re.compile(rb"""[ \t"']%b["']? *:""" % key).search(
-            self.data, resources.end() if resources else 0
-        )
-        return self.data.count(b"\n", 0, found.end()) + 1 if found else 1
+        return self._key_lines.get(logical_id.encode(errors="replace"), 1)
+
+    @cached_property
+    def _key_lines(self) -> dict[bytes, int]:
+        """Where each key is least indented, from `Resources` on: the resource, not a namesake in it."""
+        best: dict[bytes, tuple[int, int]] = {}
+        for number, line in enumerate(self.data.splitlines(), 1):
+            if (key := _KEY.match(line)) and (best or key[2] == b"Resources"):
+                place = len(key[1]), number
+                best[key[2]] = min(place, best.get(key[2], place))
+        return {key: number for key, (_, number) in best.items()}
 
 
 def load(path: Path) -> list[Source]:

@@ -382,6 +382,7 @@ LEAKS = [
 ]
 
 RESOURCES = [
+    Case("no-retain-policy", "'retain'", memory(attributes=RETAIN | {"DeletionPolicy": "retain"}), memory()),
     Case(
         "no-retain-policy",
         "DeletionPolicy",

@@ -3,6 +3,7 @@
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_bedrockagentcore as agentcore
+from aws_cdk import aws_kms as kms
 from aws_cdk.assertions import Annotations, Match, Template
 from constructs import Construct
 
@@ -108,6 +109,14 @@ def test_inner_stacks_are_checked(app, stack, container):
     )
     cdk.CfnResource(inner, "Raw", type="AWS::BedrockAgentCore::Memory", properties={"Name": "raw"})
     assert "Inner/Raw: [missing-property] EventExpiryDuration" in failure(app)
+
+
+def test_values_from_another_stack_are_no_error(app, stack):
+    check_memories(app)
+    memory = l1(stack)
+    memory.encryption_key_arn = kms.Key(cdk.Stack(app, "Keys"), "Key").key_arn
+    report = check_template(Template.from_stack(stack).to_json())
+    assert (report.findings, report.unchecked) == ([], ["Memory.EncryptionKeyArn"])
 
 
 def test_warnings_become_cdk_warnings(app, stack):

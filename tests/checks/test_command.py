@@ -63,7 +63,7 @@ def test_text_names_the_place_the_fix_and_what_was_skipped(acmem):
     assert f"{FAULTY}:9: Support: error shared-namespace (leak)\n" in out
     assert "  Fix: Put {actorId} in the namespace" in out
     assert "Waived: no-retain-policy on Scratch: Rebuilt every night" in out
-    assert "not known before deploy: Support.Name" in out
+    assert "not known before deploy:\n  Support.Name" in out
     assert out.endswith("Checked 2 memories: 2 errors, 0 warnings.\n")
 
 
@@ -129,7 +129,7 @@ UNUSABLE = {
     "no Resources": "",
     "not a CloudFormation template": '{"name": "a package"}',
     "line 2 column 1": '{"Resources": {},\n}',
-    "line 2, column": "Resources:\n\tMemory: {}",
+    r"Correct the line '\tMemory: {}'": "Resources:\n\tMemory: {}",
     "Save it as UTF-8": '{"é": 1}'.encode("cp1252"),
     "YAML in UTF-8": "Description: café\n".encode("cp1252"),
     "'A' appears twice": "Resources:\n  A: {}\n  A: {}",
@@ -142,6 +142,7 @@ UNUSABLE = {
     "100 levels": "Resources: " + "[" * 500,
     "nested more": "- " * 100_000,
     "more than 100": '{"Resources": {}, "Metadata": ' + "[" * 200 + "]" * 200 + "}",
+    "over 10,000 faults": json.dumps(memory(MemoryStrategies=[0] * 10_001)),
     "over 5 MB": " " * 6_000_000,
 }
 
@@ -243,9 +244,9 @@ def test_a_first_deploy_passes_but_a_mistyped_stack_does_not(acmem, tmp_path):
     assert acmem(tmp_path / "New.template.json", "--stack", "Nwe")[0] == 2
 
 
-def test_it_loads_neither_the_cdk_nor_the_local_service():
+def test_it_loads_no_cdk_and_no_aws_client():
     command = [sys.executable, "-X", "importtime", "-m", "agentcore_memory_cli", "check", FAULTY]
     imports = subprocess.run(command, capture_output=True, text=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "agentcore_memory_checks" in loaded
-    assert not loaded & {"aws_cdk", "jsii", "moto", "boto3"}
+    assert not loaded & {"aws_cdk", "jsii", "moto", "botocore"}

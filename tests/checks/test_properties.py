@@ -11,6 +11,8 @@ import pytest
 from botocore.validate import ParamValidator
 
 from agentcore_memory_checks import check_template
+from agentcore_memory_checks.control_model import control_shape
+from agentcore_memory_checks.shapes import violations
 from tests.checks.build import KEY, ROLE
 from tests.checks.cases import CASES, KEYS, LEAKS, MODEL, NAMESPACES, STRATEGIES
 
@@ -104,6 +106,14 @@ def test_what_the_rules_accept_fits_the_model(accepted):
     for resource in accepted:
         errors = ParamValidator().validate(as_request(resource["Properties"], CREATE), CREATE)
         assert not errors.has_errors(), errors.generate_report()
+
+
+def test_the_model_reads_as_it_does_through_botocore():
+    chance = random.Random(3)
+    for case in (MODEL + STRATEGIES + KEYS) * 5:
+        properties = damaged(case.faulty, chance, LITERALS)["Resources"]["Memory"]["Properties"]
+        ours = violations(properties, control_shape("CreateMemoryInput"), cloudformation=True)
+        assert ours == violations(properties, CREATE, cloudformation=True)
 
 
 def test_no_damage_crashes_a_rule():

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
+from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, Memory
 from agentcore_memory_checks.rules.isolation import segments
-from agentcore_memory_checks.shapes import control_shape, violations
+from agentcore_memory_checks.shapes import violations
 from agentcore_memory_checks.template import MEMORY, Resource
 from agentcore_memory_checks.values import dig, dotted, mapping, present, quoted
 

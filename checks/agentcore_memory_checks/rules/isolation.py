@@ -15,7 +15,7 @@ rule: RuleSet[Memory] = RuleSet("Leaks")
 
 _TENANT = "tenant|org|organi[sz]ation|workspace"
 _OWNER = "customer|company|account|client"
-_TENANT_VARIABLE = re.compile(rf".*tenant.*|({_TENANT}|{_OWNER})(id|name|key|slug|code)?")
+_TENANT_VARIABLE = re.compile(rf"(?s).*tenant.*|({_TENANT}|{_OWNER})(id|name|key|slug|code)?")
 _PERSON_VARIABLE = re.compile(r"(user|actor|person|member)(id|name)?")
 # `company` or `account_type` may well describe the conversation; `company_id` names an owner.
 _OWNER_KEY = re.compile(rf"(.*_)?(({_TENANT})_?(id|name|key|slug|code)?|({_OWNER}|user|actor|owner)_?id)")

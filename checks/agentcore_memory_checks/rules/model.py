@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, Memory
-from agentcore_memory_checks.shapes import Violation, control_shape, violations
+from agentcore_memory_checks.shapes import Violation, violations
 from agentcore_memory_checks.values import PLACEHOLDER, Unknown, dig, dotted, quoted, sequence, text
 
 rule: RuleSet[Memory] = RuleSet("The service's model")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import RuleSet
-from agentcore_memory_checks.shapes import control_shape, violations
+from agentcore_memory_checks.shapes import violations
 from agentcore_memory_checks.template import MEMORY, POLICY, Resource
 from agentcore_memory_checks.values import (
     PLACEHOLDER,

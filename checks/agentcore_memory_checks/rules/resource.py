@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 from agentcore_memory_checks.findings import RuleSet
 from agentcore_memory_checks.template import ROLE, Resource
-from agentcore_memory_checks.values import Unknown, dig, known, mapping, one_or_many, sequence, unknowns
+from agentcore_memory_checks.values import (
+    Unknown,
+    dig,
+    known,
+    mapping,
+    one_or_many,
+    quoted,
+    sequence,
+    unknowns,
+)
 
 rule: RuleSet[Resource] = RuleSet("The memory in its template")
 
@@ -23,10 +32,9 @@ def no_retain_policy(resource: Resource) -> Iterator[str]:
     """The memory is deleted with its stack, or when it is replaced. `RetainExceptOnCreate` retains it."""
     occasions = {"DeletionPolicy": "deleting the stack", "UpdateReplacePolicy": "replacing the memory"}
     if unset := [policy for policy in occasions if resource.retains(policy) is False]:
-        yield (
-            f"Without Retain as its {' and '.join(unset)}, {' or '.join(map(occasions.__getitem__, unset))} "
-            "deletes every event and record."
-        )
+        values = ((policy, resource.raw.get(policy)) for policy in unset)
+        state = " and ".join(f"{name} is {quoted(value) if value else 'unset'}" for name, value in values)
+        yield f"{state}, so {' or '.join(occasions[name] for name in unset)} deletes every event and record."
 
 
 @rule("not-in-cloudformation", "error", "rejected", fix="Leave it out.")
