@@ -44,9 +44,11 @@ def parse(data: bytes, origin: object) -> Any:
     except yaml.YAMLError as error:
         problem = " ".join(re.sub(r'in "<[^>]*>",', "at", str(error)).split())
         mark = getattr(error, "problem_mark", None)
-        # Quoting shows the usual causes, which an editor hides: a tab or a non-breaking space.
+        # Quoting shows what an editor hides, such as a tab.
         lines = data.splitlines()[mark.line : mark.line + 1] if mark else []
         fix = f"Correct the line {quoted(lines[0].decode(errors='replace'))}" if lines else "Correct it there"
+        if ":\xa0".encode() in data:
+            fix = "Replace the non-breaking space that follows a colon with a plain one"
         raise InvalidInput(f"{origin} is neither JSON nor YAML in UTF-8: {problem}. {fix}.") from None
     except UnicodeDecodeError as error:
         raise InvalidInput(

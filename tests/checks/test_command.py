@@ -130,6 +130,7 @@ UNUSABLE = {
     "not a CloudFormation template": '{"name": "a package"}',
     "line 2 column 1": '{"Resources": {},\n}',
     r"Correct the line '\tMemory: {}'": "Resources:\n\tMemory: {}",
+    "non-breaking space": "Description:\xa0pasted\nResources: {}",
     "Save it as UTF-8": '{"é": 1}'.encode("cp1252"),
     "YAML in UTF-8": "Description: café\n".encode("cp1252"),
     "'A' appears twice": "Resources:\n  A: {}\n  A: {}",
