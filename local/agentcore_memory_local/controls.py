@@ -2,10 +2,11 @@
 
 import functools
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from agentcore_memory.errors import InvalidInput
@@ -69,8 +70,8 @@ class Controls(ABC):
     @control
     def advance(self, *, days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0) -> None:
         """Moves the clock on. What falls due has happened when this returns."""
-        total = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
-        _at_least(0, time=total)
+        _at_least(0, days=days, hours=hours, minutes=minutes, seconds=seconds)
+        total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
         with self._world.transaction():
             self._world.clock.advance(total)
 
@@ -203,7 +204,7 @@ def _one_of(what: str, value: str, choices: list[str]) -> None:
 
 def _at_least(least: float, /, **values: float) -> None:
     for name, value in values.items():
-        if not isinstance(value, int | float) or not value >= least:
+        if not isinstance(value, int | float) or not least <= value < math.inf:
             raise InvalidInput(f"{name} must be a number, and at least {least}; it is {value!r}.")
 
 

@@ -1,6 +1,7 @@
 """What a local service offers, whether it runs in this process or in another."""
 
 import json
+import os
 import uuid
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
     from agentcore_memory import Memory
 
 DEFAULT_ACCOUNT = "123456789012"
-DEFAULT_REGION = "us-east-1"
 
 
 class ServiceHandle(Controls):
-    region: str
+    def __init__(self, region: str | None) -> None:
+        self.region = region or os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or "us-east-1"
 
     @abstractmethod
     def _session(self, credentials: Mapping[str, str], region: str) -> boto3.Session: ...

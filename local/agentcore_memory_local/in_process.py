@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from botocore.awsrequest import AWSPreparedRequest, AWSResponse
@@ -11,13 +11,14 @@ from botocore.endpoint import Endpoint
 from botocore.exceptions import ConnectionClosedError
 from moto.bedrockagentcore import urls as data_urls
 from moto.bedrockagentcorecontrol import urls as control_urls
-from moto.core.base_backend import BackendDict
+from moto.core.base_backend import AccountSpecificBackend, BackendDict
 from moto.core.botocore_stubber import MockRawResponse
+from moto.core.custom_responses_mock import reset_responses_mock
 from moto.core.model_instances import reset_model_data
-from moto.core.models import MockAWS, botocore_stubber
+from moto.core.models import MockAWS, botocore_stubber, responses_mock
 from moto.sts import urls as sts_urls
 
-from agentcore_memory_local import running
+from agentcore_memory_local import running, sessions
 from agentcore_memory_local.backend import api, wire
 from agentcore_memory_local.backend.wire import Reply
 from agentcore_memory_local.backend.world import World
@@ -54,6 +55,8 @@ def intercepting(world: World) -> Iterator[None]:
     finally:
         _intercepting.remove(world)
         mock.stop(remove_data=False)
+        if not MockAWS._nested_count:
+            reset_responses_mock(responses_mock)
 
 
 def respond(world: World, request: AWSPreparedRequest) -> AWSResponse:
@@ -69,7 +72,7 @@ def respond(world: World, request: AWSPreparedRequest) -> AWSResponse:
     status, headers, content = reply or wire.failure(
         not_modelled(f"the endpoint {urlsplit(request.url).netloc}")
     )
-    return AWSResponse(request.url, status, headers, MockRawResponse(content))
+    return AWSResponse(request.url, status, cast(Any, headers), MockRawResponse(content))
 
 
 def _memory_reply(world: World, method: str, url: str, authorization: str, body: bytes) -> Reply | None:
@@ -82,7 +85,9 @@ def _memory_reply(world: World, method: str, url: str, authorization: str, body:
 
 @cache
 def _extend_moto() -> None:
-    """Each hook does nothing while no local service runs, so they can stay."""
+    """The hooks change no answer while no local service runs, so they can stay."""
+    # moto lists regions with a session of its own, which fails if AWS_PROFILE names no profile.
+    AccountSpecificBackend.get_session = staticmethod(sessions.for_metadata)  # type: ignore[assignment]
     for paths in (data_urls.url_paths, control_urls.url_paths):
         paths.update({path: _memory_first(dispatch) for path, dispatch in paths.items()})
     sts_urls.url_paths.update(dict.fromkeys(sts_urls.url_paths, CheckingTokenResponse.dispatch))

@@ -14,7 +14,7 @@ from agentcore_memory_local import sessions
 from agentcore_memory_local.backend.stand_in import Extractor
 from agentcore_memory_local.controls import CONTROL_PATH, as_json
 from agentcore_memory_local.extractor_bridge import Listener
-from agentcore_memory_local.handle import DEFAULT_REGION, ServiceHandle
+from agentcore_memory_local.handle import ServiceHandle
 
 _TIMEOUT_SECONDS = 300
 
@@ -25,14 +25,14 @@ class RemoteService(ServiceHandle):
     Use it as a context manager if you call `extract_with`: leaving gives the server its stand-in back.
     """
 
-    def __init__(self, endpoint_url: str, *, region: str = DEFAULT_REGION) -> None:
+    def __init__(self, endpoint_url: str, *, region: str | None = None) -> None:
         parts = urlsplit(endpoint_url)
         if parts.scheme != "http" or parts.hostname not in ("127.0.0.1", "localhost"):
             raise ConfigurationError(
                 f"{endpoint_url!r} is not a local service's URL, such as http://127.0.0.1:4566."
             )
         self.endpoint_url = f"http://{parts.netloc}"
-        self.region = region
+        super().__init__(region)
         self._listener: Listener | None = None
 
     def __enter__(self) -> Self:

@@ -1,7 +1,6 @@
 """The local service, in this process."""
 
 import json
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Self
@@ -13,7 +12,7 @@ from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory_local import controls, in_process, running, sessions
 from agentcore_memory_local.backend import stand_in
 from agentcore_memory_local.backend.world import World
-from agentcore_memory_local.handle import DEFAULT_REGION, ServiceHandle
+from agentcore_memory_local.handle import ServiceHandle
 
 
 class LocalService(ServiceHandle):
@@ -26,7 +25,7 @@ class LocalService(ServiceHandle):
     def __init__(self, *, server: bool = False, port: int = 0, region: str | None = None) -> None:
         if port and not server:
             raise ConfigurationError("A port needs a server: pass server=True as well.")
-        self.region = region or os.environ.get("AWS_DEFAULT_REGION") or DEFAULT_REGION
+        super().__init__(region)
         self._port = port if server else None
         self._url: str | None = None
         self._stack: ExitStack | None = None

@@ -51,6 +51,12 @@ def answered_by(respond: Callable[..., Any], credentials: Mapping[str, str], reg
     return _boto3_session(session, credentials, region)
 
 
+@cache
+def for_metadata() -> boto3.Session:
+    """A session that is asked only what botocore's data says."""
+    return _boto3_session(_Session(None), {}, "us-east-1")
+
+
 def _boto3_session(session: _Session, credentials: Mapping[str, Any], region: str) -> boto3.Session:
     made = boto3.Session(botocore_session=session, region_name=region, **credentials)
     # Each boto3 session adds the same folder to the loader.

@@ -1,12 +1,17 @@
 """An IAM simulator that we did not write. It is AGPL, so it runs as a process of its own, in tests only."""
 
 import json
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 ALLOWED, IMPLICITLY_DENIED, EXPLICITLY_DENIED = "Allowed", "ImplicitlyDenied", "ExplicitlyDenied"
+
+# The simulator drops condition keys that its data lacks, such as namespacePath. So the service's keys, in
+# policies and requests alike, go to it under the name of a tag, which is also one string.
+_SERVICE_KEY = re.compile(r'"bedrock-agentcore:([\w/]+)":')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +30,7 @@ def simulate(cases):
     """The decision on each case. Starting the process takes a while, so pass all of them at once."""
     done = subprocess.run(
         ["node", str(Path(__file__).with_name("simulate.mjs"))],
-        input=json.dumps([_simulation(case) for case in cases]),
+        input=_SERVICE_KEY.sub(r'"aws:PrincipalTag/service.\1":', json.dumps(list(map(_simulation, cases)))),
         capture_output=True,
         encoding="utf-8",
     )
@@ -47,8 +52,7 @@ def _simulation(case):
         },
         "identityPolicies": named(case.identity_policies),
         "resourcePolicy": case.resource_policy,
-        # The unchecked entry point ignores session policies. A boundary limits a session in the same way.
-        "permissionBoundaryPolicies": named([case.session_policy]) if case.session_policy else None,
+        "sessionPolicy": case.session_policy,
         "serviceControlPolicies": [],
         "resourceControlPolicies": [],
     }

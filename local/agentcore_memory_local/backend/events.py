@@ -18,7 +18,6 @@ from agentcore_memory_local.errors import invalid, not_found
 _MAIN = "main"
 _MESSAGE_BYTES = _INGEST_BYTES = 100 * 1024
 _EVENT_BYTES = 10 * 1024 * 1024
-_LAST_SECOND = 253_402_300_799
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +44,8 @@ class Session:
 
 def create_event(memory: StoredMemory, params: Json) -> Json:
     _check_sizes(params["payload"])
-    if not 0 <= params["eventTimestamp"] <= _LAST_SECOND:
-        raise invalid("eventTimestamp must lie between the years 1970 and 9999.")
+    if params["eventTimestamp"] < 0:
+        raise invalid("eventTimestamp must not be before 1970.")
     now = memory.world.clock.now()
     session_id = params.get("sessionId") or str(uuid.uuid4())
     session = _session(memory, params["actorId"], session_id) or Session(params["actorId"], session_id, now)

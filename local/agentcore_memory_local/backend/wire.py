@@ -19,6 +19,7 @@ DATA_PLANE = "bedrock-agentcore"
 CONTROL_PLANE = "bedrock-agentcore-control"
 
 _SHARED_WITH_OTHER_RESOURCES = ("/tags/", "/resourcepolicy/")
+_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 _CREDENTIAL = re.compile(r"Credential=([^/]*)/[^/]*/([^/]*)/([^/]*)/")
 
 
@@ -83,7 +84,7 @@ def parameters(request: Request) -> Json:
         raise invalid("The request body is not valid JSON.", reason="CannotParse") from error
     if not isinstance(body, dict):
         raise invalid("The request body is not a JSON object.", reason="CannotParse")
-    return {name: value for name, value in body.items() if value is not None} | request.labels
+    return {**_read(body, input_shape(request.operation.name)), **request.labels}
 
 
 def success(operation: OperationModel, result: Json) -> Reply:
@@ -133,6 +134,23 @@ def _query(operation: OperationModel, query: str) -> Json:
         if member.serialization.get("location") == "querystring"
         and (key := member.serialization.get("name", name)) in values
     }
+
+
+def _read(value: Any, shape: Any) -> Any:
+    """The protocol's own rules: a null member is absent, and a timestamp is a number. Limits come later."""
+    if shape is None or getattr(shape, "is_document_type", False):
+        return value
+    if shape.type_name == "structure" and isinstance(value, dict):
+        return {name: _read(item, shape.members.get(name)) for name, item in present(**value).items()}
+    if shape.type_name == "map" and isinstance(value, dict):
+        return {key: _read(item, shape.value) for key, item in value.items()}
+    if shape.type_name == "list" and isinstance(value, list):
+        return [_read(item, shape.member) for item in value]
+    if shape.type_name == "timestamp" and not (
+        isinstance(value, int | float) and _YEAR_1 < value < _YEAR_10000
+    ):
+        raise invalid("A timestamp must be a number of seconds since 1970.", reason="CannotParse")
+    return value
 
 
 def _refuse_constant(name: str) -> None:

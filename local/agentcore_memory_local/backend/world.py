@@ -78,9 +78,7 @@ class World:
                 yield
                 self.clock.run_due()
         finally:
-            for work in follow_ups:
-                work()
-            self._drain_deliveries()
+            self._finish(follow_ups)
 
     def extract_later(self, work: Work) -> None:
         """Runs when this transaction ends, or when extraction is released."""
@@ -88,6 +86,17 @@ class World:
 
     def deliver_later(self, work: Work) -> None:
         self._deliveries.append(work)
+
+    def _finish(self, follow_ups: list[Work]) -> None:
+        """A test's extractor may raise. The other work still runs, and the test sees the first error."""
+        errors = []
+        for work in (*follow_ups, self._drain_deliveries):
+            try:
+                work()
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def _drain_deliveries(self) -> None:
         # One thread delivers at a time, which keeps the order. The others must not wait for it: they may

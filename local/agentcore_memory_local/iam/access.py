@@ -72,7 +72,7 @@ def _namespaces(record: Json) -> tuple[str | None, str | None]:
 
 
 def _tag_request_keys(params: Json) -> dict[str, str | Sequence[str]]:
-    names = list(params.get("tags", params.get("tagKeys", ())))
+    names = [*params.get("tags", ()), *params.get("tagKeys", ())]
     return {**tag_keys("aws:RequestTag", params.get("tags", {})), **({"aws:TagKeys": names} if names else {})}
 
 

@@ -25,6 +25,7 @@ _KNOWN_KEYS = re.compile(
 )
 _VARIABLE = re.compile(r"\$\{([^},]*?)\s*(?:,\s*'([^']*)'\s*)?\}")
 _OPERATOR = re.compile(r"(?:(ForAllValues|ForAnyValue):)?(\w+?)(IfExists)?")
+_NEGATION = re.compile(r"Not(?=Equals|Like)")
 _ARN_PARTS = 6
 
 
@@ -99,17 +100,17 @@ def _test(
         return _text(not actual and actual != "") in map(str.lower, wanted)
     parsed = _OPERATOR.fullmatch(name)
     quantifier, base, if_exists = parsed.groups() if parsed else (None, name, None)
-    negated = "Not" in base
-    match = _MATCHES.get(base.replace("Not", ""))
+    positive, negated = _NEGATION.subn("", base, count=1)
+    match = _MATCHES.get(positive)
     if match is None:
         raise not_modelled(f"the condition operator {name}")
     patterns = [pattern for text in wanted if (pattern := Pattern.resolve(text, variables))]
 
     def passes(value: str) -> bool:
-        return any(match(pattern, value) for pattern in patterns) != negated
+        return any(match(pattern, value) for pattern in patterns) != bool(negated)
 
     if actual is None:
-        return bool(if_exists) or quantifier == "ForAllValues" or (negated and not quantifier)
+        return bool(if_exists) or quantifier == "ForAllValues" or bool(negated and not quantifier)
     if isinstance(actual, str):
         return passes(actual)
     if not quantifier:

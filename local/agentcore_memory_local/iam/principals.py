@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from moto.core import DEFAULT_ACCOUNT_ID
+from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.core.utils import utcnow
 from moto.iam.models import IAMBackend, Role, User, get_account_id_from, iam_backends
 from moto.sts.models import AssumedRole, sts_backends
@@ -99,7 +99,7 @@ def administrator_credentials(account: str, region: str) -> dict[str, str]:
 def document(policy: str | bytes | Policy) -> Policy:
     """moto keeps a policy as text or, when it came from a template, as it was written there."""
     try:
-        return json.loads(policy) if isinstance(policy, str | bytes) else policy  # type: ignore[no-any-return]
+        return json.loads(policy) if isinstance(policy, str | bytes) else policy
     except ValueError as error:
         raise not_modelled("a policy that is not JSON") from error
 
