@@ -24,7 +24,8 @@ from moto.awslambda.utils import get_backend
 from agentcore_memory_local.deploy.environment import sealed
 from agentcore_memory_local.iam import principals
 
-_LIBRARIES = ("boto3", "botocore", "s3transfer", "jmespath", "dateutil", "urllib3", "six")
+_LIBRARIES = ("boto3", "botocore", "s3transfer", "jmespath", "dateutil", "urllib3", "six", "tzdata")
+_KEPT_AS_DECLARED = ("AGENTCORE_MEMORY_", "AWS_DATA_PATH", "AWS_MAX_ATTEMPTS", "AWS_RETRY_MODE")
 _START_SECONDS = 10  # Lambda does not count as much start-up against a function's timeout.
 _WARM_SECONDS = 3600  # Well within the life of a process's credentials.
 
@@ -197,7 +198,7 @@ def _environment(function: Any, root: Path, endpoint_url: str) -> dict[str, str]
         **sealed(
             {"PATH": os.defpath, "LANG": "C.UTF-8", **declared}, endpoint_url, function.region, credentials
         ),
-        **{name: value for name, value in declared.items() if name == "AWS_DATA_PATH"},
+        **{name: value for name, value in declared.items() if name.startswith(_KEPT_AS_DECLARED)},
         "AWS_LAMBDA_FUNCTION_NAME": function.function_name,
         "AWS_LAMBDA_FUNCTION_VERSION": str(function.version),
         "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(function.memory_size),
