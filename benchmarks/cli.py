@@ -117,7 +117,8 @@ def main() -> None:
             "python": [sys.executable, "-c", ""],
             "acmem --help": [*ACMEM, "--help"],
         }.items():
-            print(f"  {title:16}{median(run(service, command).seconds for _ in range(15)) * 1000:6.0f} ms")
+            seconds, cpu, _ = map(median, zip(*(run(service, command) for _ in range(15)), strict=True))
+            print(f"  {title:16}{seconds * 1000:6.0f} ms{cpu * 1000:6.0f} ms of CPU")
 
         small, large = (commands(filled(service, scale), scale) for scale in (1, 10))
         service.set_latency(LATENCY)

@@ -12,6 +12,7 @@ from botocore import xform_name
 from agentcore_memory import ConfigurationError, InvalidInput, Memory, MemorySpec, Rejected
 from agentcore_memory._aws import CONTROL_PLANE, Clients
 from agentcore_memory._failures import translated
+from agentcore_memory._loader import lean_session
 from agentcore_memory.spec.environment import from_environment
 from agentcore_memory.transport import Json, region_in
 
@@ -28,9 +29,9 @@ class _Session:
     """What the client needs of a boto3 session, with the AWS CLI's `--profile` and `--endpoint-url`."""
 
     def __init__(self, profile: str | None, endpoint_url: str | None) -> None:
-        self._session = botocore.session.Session(profile=profile)
         self._endpoint_url = endpoint_url
         with translated("Reading the AWS settings", "this machine"):
+            self._session = botocore.session.Session(profile=profile) if profile else lean_session()
             self.region_name = os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
 
     def create_client(self, service: str, **options: Any) -> Any:

@@ -13,6 +13,7 @@ from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, R
 from agentcore_memory._search import PAGE
 from agentcore_memory.layout import Area, fewest
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.strategies import RecordKind
 from agentcore_memory.spec.templates import ACTOR
 from agentcore_memory.transport import Json, Transport
 
@@ -76,7 +77,7 @@ class Census:
 
     def owner(self, record: Record) -> str | None:
         """The wire id of the actor whose record it is."""
-        return self._owner(record.namespace, record.strategy_id)
+        return self._owner(record.namespace, record.strategy_id, record.kind)
 
     def includes(self, record: Record) -> bool:
         if not self._prefix or record.namespace.startswith(self._root + self._prefix):
@@ -107,7 +108,7 @@ class Census:
         actors = [actor_for(self._memory, wire_id) for wire_id in sorted(owners | listed())]
         return Population(actors, owners, ownerless)
 
-    def _find_owner(self, namespace: str, strategy_id: str | None) -> str | None:
+    def _find_owner(self, namespace: str, strategy_id: str | None, kind: RecordKind) -> str | None:
         slashes = int(self._memory.spec.multi_tenant)
         matches = (home.template.match(namespace) or {} for home in self._layout.homes)
         candidates = [found[ACTOR] for found in matches if ACTOR in found]
@@ -115,7 +116,9 @@ class Census:
             candidates.append("/".join(namespace.removeprefix(self._root).split("/")[: slashes + 1]))
         candidates.sort(key=lambda actor: abs(actor.count("/") - slashes))
         possible = filter(_is_actor_id, candidates)
-        return next((a for a in possible if self._layout.owns({ACTOR: a}, namespace, strategy_id)), None)
+        return next(
+            (a for a in possible if self._layout.owns({ACTOR: a}, namespace, strategy_id, kind)), None
+        )
 
 
 def _is_actor_id(text: str) -> bool:

@@ -48,5 +48,6 @@ def service():
 
 @pytest.fixture(scope="module")
 def acmem(service):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AGENTCORE_MEMORY")}
+    unset = "AGENTCORE_MEMORY", "PYTHONUNBUFFERED"
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
     return Acmem(inherited | {"AWS_ENDPOINT_URL": service.endpoint_url, "PYTHONUTF8": "1"})

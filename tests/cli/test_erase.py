@@ -2,7 +2,7 @@ import random
 import signal
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -85,7 +85,7 @@ def test_a_tenant_goes_whole_and_its_look_alikes_stay(acmem, service, namespace)
 
 def test_an_actor_who_joins_a_tenant_meanwhile_goes_too(acmem, service):
     memory = service.memory(spec(multi_tenant=True))
-    talk(memory.actor("ana", tenant="acme"), turns=6)
+    talk(memory.actor("ana", tenant="acme"), turns=10)
     service.clear_requests()
     with acmem.start("erase", "-m", memory.id, "-t", "acme", "--all-actors", "-y", "--settle", 0) as process:
         wait_for_deletes(service, process, 1)
@@ -155,8 +155,9 @@ def test_recent_writes_leave_it_pending_even_on_a_second_run(acmem, memory):
 def test_waiting_catches_late_records(acmem, service):
     memory = service.memory(spec(Semantic(), multi_tenant=True))
     service.hold_extraction()
-    talk(memory.actor("ana", tenant="acme"))
-    options = "-t", "acme", "--all-actors", "--yes", "--wait", "--settle", 4, *FAST
+    soon = datetime.now(UTC) + timedelta(minutes=5)  # It counts as just written, however slow the machine.
+    memory.actor("ana", tenant="acme").session("s").add_turn(user="I live in Oslo.", timestamp=soon)
+    options = "-t", "acme", "--all-actors", "--yes", "--wait", "--settle", 3, *FAST
     with acmem.start("erase", "-m", memory.id, *options) as process:
         said = process.stderr.readline()
         service.release_extraction()
@@ -164,6 +165,15 @@ def test_waiting_catches_late_records(acmem, service):
     assert "Waiting until" in said
     assert (process.returncode, "records  1" in receipt) == (0, True)
     assert contents(memory) == (set(), set())
+
+
+def test_records_that_are_still_listed_are_work_left_undone(acmem, service):
+    memory = service.memory(spec(multi_tenant=True))
+    memory.actor("ana", tenant="acme").remember("Hers")
+    memory.write_records([NewRecord("Nobody's", namespace="/tenants/acme/")])
+    service.set_lag(listings=600)
+    receipt = acmem.json("erase", "-m", memory.id, "-t", "acme", "--all-actors", *NOW, status=1)
+    assert (receipt["status"], receipt["records"]) == ("pending", 2)
 
 
 def test_a_stale_spec_in_the_environment_hides_nothing(acmem, service):

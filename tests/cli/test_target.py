@@ -22,7 +22,7 @@ def memory(service):
     return made
 
 
-def deploy(service, declared, outputs=False):
+def deploy(service, declared, outputs=False, nested=False):
     """A stack of these memories. `outputs` are those that AgentMemory adds."""
     template = {"Resources": {}, "Outputs": {"Other": {"Value": "x", "Description": "SOME_SPEC"}}}
     for each in declared:
@@ -32,7 +32,14 @@ def deploy(service, declared, outputs=False):
         }
         for name, value in to_environment(each, {"Ref": each.name}).items() if outputs else ():
             template["Outputs"][each.name + name.split("_")[-1]] = {"Value": value, "Description": name}
-    cloudformation, name = service.session().client("cloudformation"), declared[0].name
+    name = declared[0].name
+    if nested:
+        s3 = service.session().client("s3")
+        s3.create_bucket(Bucket=name)
+        s3.put_object(Bucket=name, Key="inner.json", Body=json.dumps(template))
+        inner = {"TemplateURL": f"{service.endpoint_url}/{name}/inner.json"}
+        template = {"Resources": {"Inner": {"Type": "AWS::CloudFormation::Stack", "Properties": inner}}}
+    cloudformation = service.session().client("cloudformation")
     cloudformation.create_stack(StackName=name, TemplateBody=json.dumps(template))
     cloudformation.get_waiter("stack_create_complete").wait(StackName=name, WaiterConfig={"Delay": 0.1})
     return name
@@ -46,8 +53,9 @@ def test_an_id_an_arn_a_name_and_the_environment_name_one_memory(acmem, memory):
     assert acmem.json("show", "--env-prefix", "NOTES", env={"NOTES_ARN": arn})["arn"] == arn
 
 
-def test_a_foreign_stack_names_its_memory(acmem, service):
-    stack = deploy(service, [declared := spec()])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_foreign_stack_names_its_memory(acmem, service, nested):
+    stack = deploy(service, [declared := spec()], nested=nested)
     assert acmem.json("show", "--stack", stack)["name"] == declared.name
 
 
