@@ -2,10 +2,12 @@
 
 import shutil
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from weakref import WeakKeyDictionary
 
 from aws_cdk import CfnResource, Stack
 from aws_cdk import aws_bedrockagentcore as agentcore
@@ -22,12 +24,16 @@ _MODELS = "agentcore-models"
 _LAMBDA_ENVIRONMENT_BYTES = 4096
 
 
-class _Connection(Construct):
-    """Marks a prefix as taken on a function or runtime."""
+@dataclass
+class _Connections:
+    """What one function or runtime has been given so far."""
 
-    def __init__(self, compute: Construct, id: str, memory: Construct, size: int) -> None:
-        super().__init__(compute, id)
-        self.memory, self.size = memory, size
+    memories: dict[str, Construct] = field(default_factory=dict)
+    size: int = 0
+    has_layer: bool = False
+
+
+_connections: WeakKeyDictionary[Construct, _Connections] = WeakKeyDictionary()
 
 
 def connect(
@@ -38,17 +44,21 @@ def connect(
             f"connect() takes a Lambda Function or an AgentCore Runtime, not {type(compute).__name__}. "
             "For other compute, pass it memory.environment."
         )
-    marker = f"AgentMemory-{prefix}"
-    if isinstance(taken := compute.node.try_find_child(marker), _Connection):
-        if taken.memory is memory:
+    given = _connections.setdefault(compute, _Connections())
+    if taken := given.memories.get(prefix):
+        if taken is memory:
             return
         raise ConfigurationError(
-            f"{compute.node.path} already reads {taken.memory.node.path} from {prefix}_ARN. Give "
+            f"{compute.node.path} already reads {taken.node.path} from {prefix}_ARN. Give "
             f"{memory.node.path} an env_prefix of its own, and pass that to Memory.from_env()."
         )
-    _Connection(compute, marker, memory, sum(len(name) + len(value) for name, value in environment.items()))
+    given.memories[prefix] = memory
+    given.size += sum(len(name) + len(value) for name, value in environment.items())
     if isinstance(compute, lambda_.Function):
-        _connect_function(compute, environment, layer)
+        _set_variables(compute, environment, given.size)
+        if layer and not given.has_layer:
+            given.has_layer = True
+            _add_layer(compute)
         return
     resource = compute if isinstance(compute, CfnResource) else compute.node.default_child
     assert isinstance(resource, CfnResource)
@@ -56,25 +66,26 @@ def connect(
         resource.add_property_override(f"EnvironmentVariables.{name}", value)
 
 
-def _connect_function(function: lambda_.Function, environment: Mapping[str, str], layer: bool) -> None:
-    size = sum(child.size for child in function.node.children if isinstance(child, _Connection))
-    if size > _LAMBDA_ENVIRONMENT_BYTES:
+def _set_variables(function: lambda_.Function, environment: Mapping[str, str], total_size: int) -> None:
+    if total_size > _LAMBDA_ENVIRONMENT_BYTES:
         raise ConfigurationError(
-            f"The memories of {function.node.path} need {size} bytes of environment, and Lambda allows 4 KB. "
-            "Import one spec in the function instead: Memory(arn, spec=SPEC)."
+            f"The memories of {function.node.path} need {total_size} bytes of environment, and Lambda "
+            "allows 4 KB. Import one spec in the function instead: Memory(arn, spec=SPEC)."
         )
     for name, value in environment.items():
         function.add_environment(name, value)
+
+
+def _add_layer(function: lambda_.Function) -> None:
     runtime = function.runtime.name
-    if not (layer and runtime.startswith("python")) or function.node.try_find_child(_LAYER_ID):
+    if not runtime.startswith("python"):
         return
     if tuple(map(int, runtime.removeprefix("python").split("."))) < (3, 11):
         raise ConfigurationError(
             f"{function.node.path} runs {runtime}, and the client needs 3.11 or newer. Raise its runtime, or "
             "pass layer=False for the environment alone."
         )
-    Construct(function, _LAYER_ID)
-    function.add_layers(_layer(Stack.of(function)))
+    function.add_layers(_layer(function.stack))
     # A runtime's own boto3 may be older than the operations that the client sends.
     function.add_environment("AWS_DATA_PATH", f"/opt/{_MODELS}")
 

@@ -1,10 +1,9 @@
-"""Carry a memory's deliveries and changes to your functions, and keep what they fail on."""
+"""Carry a self-managed strategy's deliveries to your function."""
 
 from functools import cached_property
 
-from aws_cdk import Duration, RemovalPolicy, Stack
+from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_kinesis as kinesis
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_lambda_event_sources as sources
@@ -16,44 +15,8 @@ from constructs import Construct
 
 from agentcore_memory.errors import ConfigurationError
 from agentcore_memory_cdk._acknowledge import acknowledge
+from agentcore_memory_cdk._queues import SQS_LONGEST_DAYS, new_queue
 from agentcore_memory_cdk.destinations import Delivery
-
-_SQS_LONGEST_DAYS = 14
-_ATTEMPTS = 5
-
-
-def _queue(scope: Construct, id: str, dead_letters: sqs.IQueue | None = None) -> sqs.Queue:
-    """Messages only point at a payload, so SQS's own key will do."""
-    # A dead letter keeps its first timestamp, so the working queue must give up on it sooner.
-    days = 4 if dead_letters else _SQS_LONGEST_DAYS
-    return sqs.Queue(
-        scope,
-        id,
-        encryption=sqs.QueueEncryption.SQS_MANAGED,
-        enforce_ssl=True,
-        retention_period=Duration.days(days),
-        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=_ATTEMPTS)
-        if dead_letters
-        else None,
-    )
-
-
-def consume_changes(scope: Construct, stream: kinesis.IStream, function: lambda_.Function) -> sqs.Queue:
-    """Returns the queue that notes each batch which the function gave up on."""
-    name = function.node.path.removeprefix(f"{Stack.of(scope).node.path}/").replace("/", "-")
-    dead_letters = _queue(scope, f"{name}-DeadLetters")
-    acknowledge(dead_letters, "AwsSolutions-SQS3", "This is the dead-letter queue of a Kinesis consumer.")
-    function.add_event_source(
-        sources.KinesisEventSource(
-            stream,
-            starting_position=lambda_.StartingPosition.TRIM_HORIZON,
-            report_batch_item_failures=True,
-            bisect_batch_on_error=True,
-            retry_attempts=_ATTEMPTS,
-            on_failure=sources.SqsDlq(dead_letters),
-        )
-    )
-    return dead_letters
 
 
 class Pipeline(Construct):
@@ -71,7 +34,7 @@ class Pipeline(Construct):
     ) -> None:
         super().__init__(scope, id)
         # Payloads are copies of conversations: they last as long as a dead letter, but not past the events.
-        days = min(_SQS_LONGEST_DAYS, event_expiry_days)
+        days = min(SQS_LONGEST_DAYS, event_expiry_days)
         self.bucket = given.bucket or self._bucket(key, days, removal_policy)
         self.topic = given.topic or self._topic(removal_policy)
         self.delivery = Delivery(bucket=self.bucket, topic=self.topic, topic_key=given.topic_key)
@@ -83,7 +46,7 @@ class Pipeline(Construct):
 
     @cached_property
     def dead_letters(self) -> sqs.Queue:
-        return _queue(self, "DeadLetters")
+        return new_queue(self, "DeadLetters")
 
     def attach(self, function: lambda_.Function) -> None:
         if self._function:
@@ -114,7 +77,7 @@ class Pipeline(Construct):
 
     def _subscribed(self) -> sqs.Queue:
         if not self._queue:
-            self._queue = _queue(self, "Queue", self.dead_letters)
+            self._queue = new_queue(self, "Queue", self.dead_letters)
             self.topic.add_subscription(subscriptions.SqsSubscription(self._queue, raw_message_delivery=True))
         return self._queue
 

@@ -1,15 +1,19 @@
 """Where a memory sends things, and the permissions that sending takes on both sides."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aws_cdk import Arn, ArnFormat
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_kinesis as kinesis
-from aws_cdk import aws_kms as kms
-from aws_cdk import aws_s3 as s3
-from aws_cdk import aws_sns as sns
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_kinesis as kinesis
+    from aws_cdk import aws_kms as kms
+    from aws_cdk import aws_s3 as s3
+    from aws_cdk import aws_sns as sns
 
 
 @dataclass(frozen=True, kw_only=True)

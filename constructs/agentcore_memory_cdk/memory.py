@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from aws_cdk import CfnOutput, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_bedrockagentcore as agentcore
@@ -23,14 +24,18 @@ from agentcore_memory.spec.render import Destination, render
 from agentcore_memory.spec.strategies import SelfManaged
 from agentcore_memory_cdk._acknowledge import acknowledge
 from agentcore_memory_cdk._models import invoke_model, invoke_model_on_mantle
-from agentcore_memory_cdk._pipeline import Pipeline, consume_changes
+from agentcore_memory_cdk._queues import consume_changes
 from agentcore_memory_cdk._roles import agentcore_principal
 from agentcore_memory_cdk.base import MemoryBase, MemoryReference
 from agentcore_memory_cdk.checks import enforce_rules, waive
 from agentcore_memory_cdk.destinations import ChangeFeed, Delivery, sender_statements
 from agentcore_memory_cdk.grants import accounts_differ, is_identity, is_known
-from agentcore_memory_cdk.monitoring import Monitoring
 from agentcore_memory_cdk.scope import Scope
+
+# Imported on first use: the CDK's S3 and CloudWatch modules would slow every synth that needs neither.
+if TYPE_CHECKING:
+    from agentcore_memory_cdk._pipeline import Pipeline
+    from agentcore_memory_cdk.monitoring import Monitoring
 
 
 class AgentMemory(MemoryBase):
@@ -72,7 +77,7 @@ class AgentMemory(MemoryBase):
         stack = Stack.of(self)
         self._account, self._region = stack.account, stack.region
         self._removal_policy = removal_policy
-        self._dead_letters: dict[str, sqs.IQueue] = {}
+        self._dead_letters: list[sqs.IQueue] = []
         self._monitoring: Monitoring | None = None
 
         self.encryption_key = self._new_key() if encryption_key is True else encryption_key or None
@@ -148,15 +153,17 @@ class AgentMemory(MemoryBase):
         :param traces: Deliver traces too. The account must have CloudWatch Transaction Search turned on.
         :param redrive_every: How often to restart failed extractions that a retry can fix. Default: never.
         """
+        from agentcore_memory_cdk.monitoring import Monitoring
+
         if self._monitoring:
             raise ConfigurationError(f"{self.node.path} is monitored already: call monitor() once.")
         self._monitoring = Monitoring(self, alarm_topic, log_retention, traces, redrive_every)
-        for queue in self._dead_letters.values():
+        for queue in self._dead_letters:
             self._monitoring.watch(queue)
         return self._monitoring
 
     def _watched(self, queue: sqs.IQueue) -> sqs.IQueue:
-        self._dead_letters[queue.node.path] = queue
+        self._dead_letters.append(queue)
         if self._monitoring:
             self._monitoring.watch(queue)
         return queue
@@ -199,6 +206,10 @@ class AgentMemory(MemoryBase):
             raise ConfigurationError(
                 f"deliveries names {unknown}, but the self-managed strategies are {names}."
             )
+        if not names:
+            return {}
+        from agentcore_memory_cdk._pipeline import Pipeline
+
         return {
             name: Pipeline(
                 self,

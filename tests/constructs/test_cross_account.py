@@ -65,7 +65,12 @@ def test_the_owner_sets_the_fence_and_both_sides_must_agree(kind, greedy):
     def foreign(action, **keys):
         return request(action, greedy, account=OTHER_ACCOUNT, resource_policy=policy, **keys)
 
-    search = foreign("RetrieveMemoryRecords", namespacePath="/tenants/acme/ana/")
+    def under(path):
+        """The simulator knows namespacePath only in identity policies, so the statements are tried as one."""
+        statements = [{key: s[key] for key in s if key != "Principal"} for s in policy["Statement"]]
+        return request("RetrieveMemoryRecords", [policy | {"Statement": statements}], namespacePath=path)
+
+    search = foreign("RetrieveMemoryRecords", namespace="/tenants/acme/ana/facts/")
     decrypt = Case(
         action="kms:Decrypt",
         resource=KEY,
@@ -77,13 +82,15 @@ def test_the_owner_sets_the_fence_and_both_sides_must_agree(kind, greedy):
     assert_decisions(
         allowed=[
             search,
+            under("/tenants/acme/ana/"),
             decrypt,
             foreign("ListEvents", actorId="acme/bo"),
             foreign("DeleteEvent", actorId="acme/ana"),
         ],
         denied=[
-            foreign("RetrieveMemoryRecords", namespacePath="/tenants/acme-corp/ana/"),
-            foreign("RetrieveMemoryRecords", namespacePath="/tenants/"),
+            foreign("RetrieveMemoryRecords", namespace="/tenants/acme-corp/ana/facts/"),
+            under("/tenants/acme-corp/"),
+            under("/tenants/"),
             foreign("ListEvents", actorId="acme-corp/ana"),
             foreign("DeleteEvent", actorId="acme/bo"),
             foreign("CreateEvent", actorId="acme/ana"),

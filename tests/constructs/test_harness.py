@@ -12,6 +12,7 @@ from agentcore_memory import (
     UserPreference,
 )
 from agentcore_memory_cdk import AgentHarness, AgentMemory, HarnessMemory, Retrieval, Scope, Truncation
+from tests.constructs.decisions import assert_decisions, request
 from tests.constructs.synthesis import ACCOUNT, HARNESS, REGION, memory_arn, new_stack, role, synth
 
 USED = {"CreateEvent", "DeleteEvent", "GetEvent", "ListEvents", "RetrieveMemoryRecords"}
@@ -55,6 +56,19 @@ def test_retrieval_follows_the_spec():
     assert on_memories(template) == {(action, memory_arn()) for action in USED}
     assert ("kms:Decrypt", f"arn:aws:kms:{REGION}:{ACCOUNT}:key/MemoryKey") in template.allowed("AgentRole")
     assert template.id("AWS::IAM::Policy") in template.resource(HARNESS)["DependsOn"]
+
+    policies = template.policies("AgentRole")
+    assert_decisions(
+        allowed=[
+            request("CreateEvent", policies, actorId="acme/ana"),
+            request("RetrieveMemoryRecords", policies, namespacePath="/tenants/acme/ana/episodes/"),
+            request("RetrieveMemoryRecords", policies, namespacePath="/help/"),
+        ],
+        denied=[
+            request("ListEvents", policies, actorId="acme-corp/ana"),
+            request("RetrieveMemoryRecords", policies, namespacePath="/tenants/acme-corp/ana/facts/"),
+        ],
+    )
 
 
 def test_managed_memory_is_granted_by_the_name_that_aws_gives_it():
