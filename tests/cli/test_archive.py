@@ -18,6 +18,7 @@ from agentcore_memory import (
     MemorySpec,
     NamespaceVariable,
     NewRecord,
+    NotFound,
     RawId,
     Semantic,
     UserPreference,
@@ -275,7 +276,8 @@ def test_a_template_that_cannot_hold_a_record_is_refused(new, file, old, other, 
         return replace(PLAIN, strategies=[Semantic(namespace=template)], namespace_variables=variables)
 
     source, target = new(spec(old)), new(spec(other), "target")
-    source.actor("ana", variables={"desk": "eu"} if "desk" in old else {}).remember("Private.")
+    ana = source.actor("ana", variables={"desk": "eu"} if "desk" in old else {})
+    ana.session("s").add_turn(user="I live in Oslo.")
     export(source, file)
     with pytest.raises(InvalidInput, match=said):
         import_file(target, file)
@@ -283,6 +285,23 @@ def test_a_template_that_cannot_hold_a_record_is_refused(new, file, old, other, 
     assert [r.namespace for r in target.records(subtree="/")] == [
         r.namespace for r in source.records(subtree="/")
     ]
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["/u/{actorId}/{sessionId}/", "/common/", "/{memoryStrategyId}/{actorId}/", "/actors/{actorId}/"],
+)
+def test_any_layout_imports_into_its_twin_unchanged(new, file, template):
+    spec = replace(PLAIN, strategies=[Semantic(namespace=template)])
+    source, target = new(spec), new(spec, "target")
+    ana = source.actor("ana")
+    ana.session("s").add_turn(user="I live in Oslo.")
+    ana.remember("By hand.")
+    elsewhere = "/actors/ana/notes/", "/common/below/", "/actors/", "/"
+    source.write_records([NewRecord("Elsewhere.", namespace=namespace) for namespace in elsewhere])
+    export(source, file)
+    import_file(target, file)
+    assert contents(target) == contents(source)
 
 
 def test_a_record_never_becomes_shared_by_moving(new, file):
@@ -427,3 +446,43 @@ def test_a_progress_file_is_never_another_file(new, file):
     import_file(memory, file, progress_file=file.with_name("shared"))
     with pytest.raises(InvalidInput, match=f"progress for memory {memory.id}"):
         import_file(new(PLAIN, "other"), file, progress_file=file.with_name("shared"))
+
+
+def test_a_memory_deleted_during_the_export_is_not_an_empty_one(new, file, local_service):
+    memory = new(PLAIN)
+    memory.actor("ana").remember("Fact.")
+    local_service.fail_next("GetMemoryRecord", "ResourceNotFoundException")
+    local_service.fail_next("ListMemoryRecords", "ResourceNotFoundException", after=1)
+    with pytest.raises(NotFound):
+        export(memory, file)
+    assert not file.exists()
+
+
+def test_a_new_record_that_is_not_found_at_first_is_waited_for(new, file, local_service, monkeypatch):
+    memory = new(PLAIN)
+    memory.actor("ana").remember("Fact.")
+    monkeypatch.setattr(jobs, "HIDDEN_WHEN_NEW", timedelta(minutes=1))
+    local_service.fail_next("GetMemoryRecord", "ResourceNotFoundException")
+    assert export(memory, file).records == 1
+
+
+def test_the_file_holds_nothing_that_a_terminal_obeys(new, file):
+    source, target, text = new(PLAIN), new(PLAIN, "target"), "Troms\xf8 \x1b[2J \x9b2J \u202e \u2028"
+    source.actor("ana").remember(text)
+    export(source, file)
+    assert all(line.isprintable() for line in file.read_text("utf-8").split("\n"))
+    import_file(target, file)
+    assert texts(target.actor("ana").records()) == [text]
+
+
+def test_many_namespaces_are_compared_in_one_listing_of_what_holds_them(new, file, local_service):
+    memory = new(PLAIN)
+    memory.actor("ana").remember(
+        [NewRecord("Note.", namespace=name) for name in ["a", "a-b", *map(str, range(40))]]
+    )
+    export(memory, file)
+    local_service.clear_requests()
+    assert import_file(memory, file).records.present == 42
+    assert [r.parameters["namespacePath"] for r in local_service.requests("ListMemoryRecords")] == [
+        "/actors/ana/"
+    ]

@@ -1,15 +1,18 @@
 """`acmem export` and `acmem import` as processes."""
 
 import random
+import re
 import subprocess
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from agentcore_memory import Memory, MemorySpec, NewRecord, Semantic
 from tests.cli.archive_data import EVERYTHING, UNPACED, contents, days_left, fill, kill_after, lines_of
+from tests.docs.blocks import python_blocks
 
 PLAIN = MemorySpec(name="plain", strategies=[Semantic()])
 FAST = [f"--quota={name}=40" for name in UNPACED]
@@ -120,3 +123,19 @@ def test_import_survives_kills_throttling_and_lagging_listings(acmem, new, file,
     acmem(*command)
     service.advance(seconds=101)
     assert contents(target) == contents(source)
+
+
+def test_the_runbooks_work_as_written(acmem, service, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/moving-data.md").read_text()
+    service.clear_faults()
+    memory, moved, new_memory = (
+        service.memory(replace(PLAIN, name=n)) for n in ("support", "support_v2", "v3")
+    )
+    (tmp_path / "chats.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.S)[1])
+    monkeypatch.chdir(tmp_path)
+    for command in re.findall(r"^acmem (.*)", page, re.M):
+        acmem(*command.split())
+    for block in python_blocks("docs/moving-data.md"):
+        exec(block, {"memory": memory, "new_memory": new_memory})
+    for copy in (moved, new_memory):
+        assert [record.text for record in copy.actor("ana@example.com").records()] == ["I live in Oslo."]

@@ -5,6 +5,7 @@ import io
 import json
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import count
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +18,7 @@ from agentcore_memory import (
     Memory,
     MemorySpec,
     NamespaceVariable,
+    Rejected,
     Semantic,
     StrictKey,
     Summary,
@@ -60,10 +62,11 @@ def chats(number):
 class Run:
     def __init__(self, service, path):
         self.service, self.path = service, path
+        self.names = count()
         self.use(SPEC)
 
     def use(self, spec, quotas=UNPACED):
-        arn = self.service.create(replace(spec, name=f"m{id(spec)}"))
+        arn = self.service.create(replace(spec, name=f"m{next(self.names)}"))
         self.memory = Memory(arn, session=self.service.session(), quotas=quotas)
 
     def __call__(self, content, reading=None, **options):
@@ -162,11 +165,13 @@ def test_columns_roles_zone_and_encoding_can_be_given(run):
         (CLEAN.replace('Ana."', "Ana."), "line 2: A quoted value"),
         (CLEAN.replace("\n7", "\n"), "line 3: The actor is empty"),
         (CLEAN.replace("\n7", "\nNULL"), "line 3: .* not an id"),
+        (CLEAN.replace("\n7", "\n7\0"), "line 3: .* control characters"),
         (CLEAN.replace("\n7", "\n7.0"), "line 3: .* not an id"),
         (CLEAN.replace("\n7", "\n1.23457E+11"), "line 3: .* not an id"),
         (CLEAN.replace("Z\n", "\n"), "lines 2, 3, 4: .*--timezone"),
         (CLEAN.replace("2026-03-01T10:00:00Z", ""), "line 3: This row has no time"),
         (CLEAN.replace(",user,I work", ",rep,I work"), "line 3: .*--role"),
+        ("# March\n" + jsonl(ROWS), "line 1: This is not one whole JSON object"),
         (jsonl(ROWS)[:-9], "line 3: This is not one whole JSON object"),
         (jsonl([ROWS[0], ROWS[1] | {"actor": ["7"]}]), "line 2: An id"),
         (jsonl([ROWS[0], ROWS[1] | {"actor": True}]), "line 2: .* not an id"),
@@ -186,7 +191,7 @@ def test_a_bad_file_is_refused_whole_and_the_cause_named(run, content, said):
 
 def test_line_numbers_count_titles_and_the_lines_within_cells(run):
     with pytest.raises(
-        InvalidInput, match=r"101 bad lines.*\n  lines 5, 6, .* 24: The actor is empty.\n  and 81"
+        InvalidInput, match=r"101 bad lines.*\n  lines 5, 6, .* 14: The actor is empty.\n  and 91"
     ):
         run('Title\nactor,role,text\na,user,"two\nlines"\n' + ",user,x\n" * 101)
 
@@ -297,20 +302,20 @@ def test_a_dry_run_gives_the_time_that_the_tighter_quota_allows(run):
     run.use(replace(SPEC, strategies=[Semantic(), Summary()]), quotas={})
     assert run(chats(601), dry_run=True).seconds == 60
     plan = run(chats(601), dry_run=True, tokens_per_minute=150_000)
-    assert plan.seconds / 60 == pytest.approx(plan.tokens / 150_000, abs=1)
+    assert plan.seconds / 60 == pytest.approx(plan.tokens / 150_000, rel=0.02)
     assert not run.requests
     assert list(run.path.parent.iterdir()) == [run.path]
 
 
 @settings(max_examples=30)
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 99_000)), max_size=60))
-def test_no_minute_is_booked_over_a_token_quota(sizes):
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 99_000)), max_size=60), st.booleans())
+def test_no_minute_is_booked_over_a_token_quota(sizes, evenly):
     memory = Memory("m-0123456789", spec=replace(SPEC, strategies=[Semantic(), Episodic()]))
-    schedule, now, booked = Schedule(memory, 150_000), 0, []
-    for request in requests(Entry("a", f"s{s}", None, "", "user", "", size) for s, size in sorted(sizes)):
-        before, now = schedule.tokens, schedule.book(request, now)
+    schedule, now, booked = Schedule(memory, 150_000, (), evenly=evenly), 0, []
+    for request in requests(Entry("a", f"s{s}", None, "", "user", "", size, 1) for s, size in sorted(sizes)):
+        now = schedule.book(request, now)
         booked.append(
-            (now, request.first.session, schedule.tokens - before, sum(e.size for e in request.entries))
+            (now, request.first.session, schedule.tokens(request), sum(e.size for e in request.entries))
         )
     for start, session, *_ in booked:
         minute = [booking for booking in booked if start <= booking[0] < start + 59.999]
@@ -350,7 +355,7 @@ def test_a_restart_after_an_erasure_is_not_taken_for_a_repeat(run):
 
 def test_another_memory_gets_the_whole_file(run):
     interrupted(run, chats(30), after=10)
-    run.use(replace(SPEC))
+    run.use(SPEC)
     assert run(chats(30)).requests == len(run.requests) == 30
 
 
@@ -359,3 +364,26 @@ def test_two_runs_cannot_share_a_progress_file(run):
     held = open_journal(journal_path(run.path, run.memory.id), run.memory.id)
     with held, pytest.raises(InvalidInput, match="Another run"):
         run(CLEAN)
+
+
+def test_a_run_straight_after_another_waits_for_the_tokens_that_it_used(run):
+    run(chats(10))
+    plan = run(chats(11), tokens_per_minute=17_000, dry_run=True)
+    assert (plan.requests, plan.seconds) == (1, pytest.approx(45, abs=15))
+
+
+def test_a_refused_request_is_named_by_line(run):
+    run.service.fail_next("IngestData", "ValidationException")
+    with pytest.raises(Rejected, match="starts at line 3"):
+        run("actor,role,text\n\nana,user,Hi.\n")
+
+
+def test_a_strategy_that_is_not_active_yet_is_refused(run):
+    run.service.set_lag(provisioning=150)
+    added = {"addMemoryStrategies": [{"userPreferenceMemoryStrategy": {"name": "likes"}}]}
+    control = run.service.session().client("bedrock-agentcore-control")
+    control.update_memory(memoryId=run.memory.id, memoryStrategies=added)
+    with pytest.raises(InvalidInput, match="'likes' is CREATING"):
+        run(CLEAN)
+    run.service.advance(seconds=151)
+    assert run(CLEAN).requests == 2

@@ -1,16 +1,18 @@
 """`acmem export` and `acmem import`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from agentcore_memory.errors import InvalidInput
+from agentcore_memory.errors import InvalidInput, Throttled, Unavailable
 from agentcore_memory_cli import output
 from agentcore_memory_cli.options import grouped, pairs
 from agentcore_memory_cli.output import AsJson, count
-from agentcore_memory_cli.target import Target, Who
+from agentcore_memory_cli.target import Target, Tenant, Who
 
 if TYPE_CHECKING:
     from agentcore_memory_cli.archive.importing import Imported
@@ -22,13 +24,25 @@ ProgressFile = Annotated[
 ]
 
 
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except (Throttled, Unavailable, KeyboardInterrupt):
+        output.note("Stopped. Run the same command again to resume.")
+        raise
+
+
 @grouped
 def export(
     file: Annotated[
         Path, Argument(metavar="FILE", help="JSON Lines to write; - for stdout.", readable=False)
     ],
     target: Target,
-    who: Who,
+    scope: Tenant,
+    actor: Annotated[
+        str | None, Option("--actor", "-a", metavar="ID", help="Only this actor's data.")
+    ] = None,
     skip_expiry: Annotated[
         bool, Option("--skip-expiry", help="Don't read when records expire, which goes at 20 a second.")
     ] = False,
@@ -43,13 +57,11 @@ def export(
     piped = str(file) in ("-", "/dev/stdout")
     if piped and as_json:
         raise InvalidInput("The export itself goes to stdout: drop --json, or name a file.")
-    if who.var:
-        raise InvalidInput("An export covers every value of the namespace variables: drop --var.")
     memory = target.open(live=True)
     exported = export(
-        memory if who.actor is None else who.open(memory),
+        memory if actor is None else Who(actor=actor, tenant=scope.tenant, raw=scope.raw).open(memory),
         Path("-") if piped else file,
-        tenant=who.tenant_in(memory) if who.actor is None else None,
+        tenant=scope.tenant_in(memory) if actor is None else None,
         expiry=not skip_expiry,
         overwrite=overwrite,
         progress=output.progress,
@@ -87,16 +99,17 @@ def import_(
 
     strategies, ttl = pairs(strategy, "--strategy"), _expiry(ttl_days)
     memory = target.open(live=True)
-    imported = import_file(
-        memory,
-        file,
-        strategies=strategies,
-        tenant=tenant,
-        ttl_days=ttl,
-        dry_run=dry_run,
-        progress_file=progress_file,
-        progress=output.progress,
-    )
+    with resumable():
+        imported = import_file(
+            memory,
+            file,
+            strategies=strategies,
+            tenant=tenant,
+            ttl_days=ttl,
+            dry_run=dry_run,
+            progress_file=progress_file,
+            progress=output.progress,
+        )
     if as_json:
         output.print_json(imported)
     else:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile, mkstemp
+from tempfile import mkstemp
 from typing import BinaryIO
 
 from agentcore_memory import Actor, AgentCoreMemoryError, InvalidInput, Memory, Record, Session
@@ -119,24 +119,24 @@ def _write_records(
         expires_at = record.expires_at and format.write_time(record.expires_at)
         return format.dump(format.record_line(record) | {"expires_at": expires_at})
 
-    listed = written = 0
-    with TemporaryFile() as waiting:
-        with progress("Records", None) as advance:
+    # Pages can shift while a listing is read, and so repeat a record.
+    with scratch("CREATE TABLE records (id UNIQUE, line)") as listing:
+        with progress("Listing records", None) as advance:
             for record in records:
-                (waiting if expiry else file).write(format.dump(format.record_line(record)))
-                listed += 1
+                listing.run(
+                    "REPLACE INTO records VALUES (?, ?)", record.id, format.dump(format.record_line(record))
+                )
                 advance(1)
-        if not expiry:
-            return listed, listed
+        ((listed,),) = listing.run("SELECT count(*) FROM records")
         rate = memory.transport.quotas.rates["GetMemoryRecord"]
-        if listed / rate >= _WORTH_SAYING:
+        if expiry and listed / rate >= _WORTH_SAYING:
             note(
                 f"Reading the expiry of {listed:,} records takes about {duration(listed / rate)}, at "
-                f"{rate:g} a second. To do without, export with --skip-expiry and import with --ttl-days."
+                f"{rate:g} a second.\nTo do without, export with --skip-expiry and import with --ttl-days."
             )
-        waiting.seek(0)
-        with progress("Expiry", listed) as advance:
-            for line in overlapped(with_expiry, waiting):
+        lines, written = (line for (line,) in listing.stream("SELECT line FROM records ORDER BY rowid")), 0
+        with progress("Records", listed) as advance:
+            for line in overlapped(with_expiry, lines) if expiry else lines:
                 written += bool(file.write(line))
                 advance(1)
     return listed, written

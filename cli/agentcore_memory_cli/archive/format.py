@@ -1,6 +1,7 @@
 """The lines of an export file. Every later release must read version 1: see docs/moving-data.md."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -15,12 +16,13 @@ Line = dict[str, Any]
 FORMAT = "agentcore-memory-export"
 VERSION = 1
 
+# What JSON leaves as it is, though a terminal obeys it, a reader breaks a line at it or UTF-8 cannot hold it.
+_UNSAFE = re.compile(r"[\x80-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def dump(line: Line) -> bytes:
-    # A lone surrogate, which UTF-8 cannot hold, becomes the JSON escape for itself.
-    return (
-        json.dumps(line, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
-    )
+    text = json.dumps(line, ensure_ascii=False, separators=(",", ":"))
+    return f"{_UNSAFE.sub(lambda found: json.dumps(found[0])[1:-1], text)}\n".encode()
 
 
 def write_time(moment: datetime) -> str:
@@ -115,19 +117,18 @@ def parse_metadata(metadata: Line) -> dict[str, Any]:
     return {key: parse_time(v.get("time", "")) if isinstance(v, dict) else v for key, v in metadata.items()}
 
 
-_TEXT_OR_NULL = str | None
 _MEMBERS: dict[str, dict[str, Any]] = {
     "header": {"multi_tenant": bool, "homes": list, "shared_namespaces": list},
     "home": {"name": str, "kind": str, "template": str},
     "event": {
         **dict.fromkeys(("actor", "session", "id", "timestamp", "branch"), str),
-        "root": _TEXT_OR_NULL,
+        "root": str | None,
         "metadata": dict,
         "payload": list,
     },
     "record": {
         **dict.fromkeys(("namespace", "kind", "text", "timestamp"), str),
-        "home": _TEXT_OR_NULL,
+        "home": str | None,
         "attributed": bool,
         "metadata": dict,
     },
@@ -137,7 +138,9 @@ _MEMBERS: dict[str, dict[str, Any]] = {
 
 def checked(line: object, *types: str) -> Line:
     """A line of one of these types, with every member that import reads. Other members are ignored."""
-    if not isinstance(line, dict) or line.get("type") not in types:
+    if not isinstance(line, dict):
+        raise InvalidInput("This is not one whole JSON object in UTF-8.")
+    if line.get("type") not in types:
         raise InvalidInput(f"Expected a line of type {' or '.join(types)}.")
     for member, kind in _MEMBERS[line["type"]].items():
         if not isinstance(line.get(member, ...), kind):
@@ -146,14 +149,14 @@ def checked(line: object, *types: str) -> Line:
 
 
 def checked_header(line: object, source: object) -> Line:
-    if not isinstance(line, dict) or line.get("format") != FORMAT:
+    if not isinstance(line, dict) or line.get("format") != FORMAT or not isinstance(line.get("version"), int):
         raise InvalidInput(
             f"{source} does not start as `acmem export` starts a file: UTF-8 JSON Lines, uncompressed, with "
             "a header. For chat logs, use `acmem backfill`."
         )
-    if line.get("version") != VERSION:
+    if line["version"] != VERSION:
         raise InvalidInput(
-            f"{source} is an export of version {line.get('version')!r}, and this release reads version "
+            f"{source} is an export of version {line['version']}, and this release reads version "
             f"{VERSION}. Upgrade agentcore-memory-kit."
         )
     header = checked(line, "header")

@@ -19,7 +19,7 @@ Progress = Callable[[str, int | None], AbstractContextManager[Advance]]
 HIDDEN_WHEN_NEW = timedelta(minutes=1)
 """How long AWS has been said to answer "not found" for a record that it has just created."""
 
-_SHOWN = 20
+_SHOWN, _SHOWN_OF_EACH = 20, 10
 _PAUSES = (1, 3, 9)
 
 
@@ -29,17 +29,17 @@ def no_progress(doing: str, total: int | None) -> AbstractContextManager[Advance
 
 @dataclass
 class Problems:
-    """The lines of a file that could not be used: how many, and the first line of each kind of problem."""
+    """The lines of a file that could not be used: how many, and some of them with the reason."""
 
     count: int = 0
     lines: dict[str, list[int]] = field(default_factory=dict)
-    """For each of the first 20 reasons, its first 20 lines."""
+    """For each of the first 20 reasons, its first 10 lines."""
 
     def add(self, line: int, reason: str) -> None:
         self.count += 1
         if reason in self.lines or len(self.lines) < _SHOWN:
             lines = self.lines.setdefault(reason, [])
-            if len(lines) < _SHOWN:
+            if len(lines) < _SHOWN_OF_EACH:
                 lines.append(line)
 
     def __str__(self) -> str:
@@ -79,8 +79,12 @@ def fetch_record(memory: Memory, id: str, namespace: str, created_at: datetime) 
         except NotFound:
             left = (created_at + HIDDEN_WHEN_NEW - datetime.now(UTC)).total_seconds()
             if not 0 < left < 2 * HIDDEN_WHEN_NEW.total_seconds():  # Further off, the clocks disagree.
+                # A missing record and a missing memory look alike, but only the second fails this.
+                memory.transport.call(
+                    "ListMemoryRecords", paced=True, namespace=namespace or "/", maxResults=1
+                )
                 return None
-            time.sleep(min(left, 5))
+            time.sleep(min(left, 1))
 
 
 def duration(seconds: float) -> str:

@@ -98,7 +98,7 @@ class Loader:
         if end is None:
             raise InvalidInput(
                 f"{source} has no end line: the export was interrupted, or the file cut short. Nothing was "
-                "sent. Export again."
+                f"sent. Export again.\n{problems}".rstrip()
             )
         problems.refuse(source)
         seen = self._loaded.seen

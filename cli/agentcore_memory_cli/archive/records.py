@@ -76,7 +76,7 @@ class RecordImport:
     def run(self, total: int, dry_run: bool, progress: Progress) -> RecordCounts:
         if not total:
             return RecordCounts()
-        earlier = self._journal.keys("batch")
+        earlier = list(self._journal.keys("batch"))
         with progress("Comparing records", None) as advance:
             for note in map(partial(self._journal.get, "batch"), earlier):
                 self._mark(self._rows(note), _ANSWERED if note["ids"] else _SENT)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentcore_memory import InvalidInput, Memory, MemorySpec, RawId
-from agentcore_memory.layout import Home, checked_namespace
+from agentcore_memory.layout import Area, Home, checked_namespace, strategy_name
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template
 from agentcore_memory_cli.archive.format import Line
@@ -26,6 +26,7 @@ class Origin:
         """The template that a record fits, and the values in it."""
         homes = [home for home in self.homes if home.name == name and kind in (None, home.kind)]
         fits = [(home, found) for home in homes if (found := home.template.match(namespace)) is not None]
+        fits = [fit for fit in fits if STRATEGY not in fit[1] or strategy_name(fit[1][STRATEGY]) == name]
         return min(fits, key=lambda fit: fit[1].get(ACTOR, "").count("/"), default=None)
 
     def under_root(self, namespace: str) -> tuple[str, str] | None:
@@ -100,45 +101,53 @@ class Relocation:
         fit = self._origin.home_of(namespace, name, kind)
         if name is None or self._renames.get(name) == "" or not (fit or attributed):
             return Place(self._unmoved(namespace), None)
-        home = self._counterpart(name, kind, attributed)
-        strategy = home.name if attributed else None
+        homes = self._counterparts(name, kind, attributed)
+        strategy = homes[0].name if attributed else None
         if fit is None:  # It was written elsewhere, or the template has changed since.
             return Place(self._unmoved(namespace), strategy)
-        values = {variable: value for variable, value in fit[1].items() if variable != STRATEGY}
-        wanted = set(home.template.variables) - {STRATEGY}
-        if differing := sorted((wanted - values.keys()) | (values.keys() - wanted - {SESSION})):
-            effect = "have no namespace" if wanted - values.keys() else "be mixed with others'"
-            raise InvalidInput(
-                f"Only one of {fit[0].template.text} and {home.template.text} has {{{differing[0]}}}, so "
-                f"this record would {effect}. Change the template, or keep its namespace with "
-                f"--strategy {name}="
-            )
+        old, values = fit[0].template, dict(fit[1])
         if ACTOR in values:
             values[ACTOR] = self.actor(values[ACTOR])
+        home = min(homes, key=lambda home: (home.template != old, bool(_mismatch(old, home.template))))
+        if mismatch := _mismatch(old, home.template):
+            raise InvalidInput(
+                f"Only one of {old.text} and {home.template.text} has {mismatch}. Change the template, or "
+                f"keep the record's namespace with --strategy {name}="
+            )
         return Place(self._layout.namespace(home, values), strategy)
 
-    def _counterpart(self, name: str, kind: str, attributed: bool) -> Home:
+    def _counterparts(self, name: str, kind: str, attributed: bool) -> list[Home]:
+        """The strategy's own template, then the one that `remember` writes to, if the record may go there."""
         new = self._renames.get(name, name)
-        declared = any(strategy.name == new for strategy in self._spec.strategies)
-        for home in self._layout.homes:
-            if home.name == new and home.kind == kind and (declared or not attributed):
-                return home
-        if kind == "fact" and not attributed:  # What `remember` wrote needs no strategy.
-            return self._layout.remembered
-        raise InvalidInput(
-            f"The memory has no strategy named {new!r} for records of kind {kind}. Name one with --strategy "
-            f"{name}=NEW, or keep their namespaces with --strategy {name}="
-        )
+        homes = [home for home in self._layout.homes if (home.name, home.kind) == (new, kind)]
+        if kind == "fact" and not attributed:
+            return homes or [self._layout.remembered]
+        if not homes or all(strategy.name != new for strategy in self._spec.strategies):
+            raise InvalidInput(
+                f"The memory has no strategy {new!r} for records of kind {kind}. Name one with --strategy "
+                f"{name}=NEW, or keep their namespaces with --strategy {name}="
+            )
+        return homes[:1]
 
     def _unmoved(self, namespace: str) -> str:
         if owned := self._origin.under_root(namespace):
             return self._spec.root.fill({ACTOR: self.actor(owned[0])}) + owned[1]
-        common = (area.path for area in self._layout.shared_areas({}))
+        common = any(area.covers(Area(namespace, exact=True)) for area in self._layout.shared_areas({}))
         was_common = namespace.startswith(self._origin.shared) or any(
             home.template.match(namespace) is not None for home in self._origin.homes if not home.private
         )
-        if namespace.startswith(tuple(common)) and not was_common:
+        if common and not was_common:
             raise InvalidInput("Every actor would recall this record: its namespace is shared only here.")
         if self._tenant is not None and namespace.startswith(self._spec.root.subtree({})):
             raise InvalidInput("This record was nobody's, and its namespace would make it an actor's here.")
         return namespace
+
+
+def _mismatch(old: Template, new: Template) -> str | None:
+    """Why a record cannot move from one template to the other."""
+    had, wanted = set(old.variables), set(new.variables)
+    if missing := sorted(wanted - had - {STRATEGY}):
+        return f"{{{missing[0]}}}, so the record would have no namespace"
+    if dropped := sorted(had - wanted - {STRATEGY, SESSION}):
+        return f"{{{dropped[0]}}}, so the record would be mixed with others'"
+    return None

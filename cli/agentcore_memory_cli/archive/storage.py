@@ -80,10 +80,10 @@ class Journal:
         else:
             self._database.run("DELETE FROM acmem_notes WHERE kind = ? AND key = ?", kind, key)
 
-    def keys(self, kind: str) -> list[str]:
+    def keys(self, kind: str) -> Iterator[str]:
         """Newest first."""
-        found = self._database.run("SELECT key FROM acmem_notes WHERE kind = ? ORDER BY rowid DESC", kind)
-        return [key for (key,) in found]
+        found = self._database.stream("SELECT key FROM acmem_notes WHERE kind = ? ORDER BY rowid DESC", kind)
+        return (key for (key,) in found)
 
     def count(self, kind: str) -> int:
         return int(self._database.run("SELECT count(*) FROM acmem_notes WHERE kind = ?", kind)[0][0])

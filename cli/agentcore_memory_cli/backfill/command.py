@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from agentcore_memory_cli import output
-from agentcore_memory_cli.archive.command import DryRun, ProgressFile
+from agentcore_memory_cli.archive.command import DryRun, ProgressFile, resumable
 from agentcore_memory_cli.options import grouped, pairs
 from agentcore_memory_cli.output import AsJson, count
 from agentcore_memory_cli.target import Target
@@ -61,18 +61,19 @@ def backfill(
         encoding=encoding,
     )
     memory = target.open(live=True)
-    plan = job.backfill(
-        memory,
-        file,
-        reading,
-        raw=raw,
-        tokens_per_minute=TOKENS_PER_MINUTE if tokens_per_minute is None else tokens_per_minute,
-        dry_run=dry_run,
-        restart=restart,
-        progress_file=progress_file,
-        progress=output.progress,
-        planned=(lambda plan: None) if as_json else _show,
-    )
+    with resumable():
+        plan = job.backfill(
+            memory,
+            file,
+            reading,
+            raw=raw,
+            tokens_per_minute=TOKENS_PER_MINUTE if tokens_per_minute is None else tokens_per_minute,
+            dry_run=dry_run,
+            restart=restart,
+            progress_file=progress_file,
+            progress=output.progress,
+            planned=(lambda plan: None) if as_json else _show,
+        )
     if as_json:
         output.print_json(plan)
     elif dry_run:

@@ -28,6 +28,7 @@ _ROLES = {role: role for role in get_args(Role)} | {
 _MANGLED = re.compile(
     r"null|NULL|None|NaN|nan|NA|#?N/A|n/a|\\N|undefined|#[A-Z/0]+[!?]|\d+\.0|\d(\.\d+)?[Ee]\+\d+"
 )
+_CONTROL = re.compile(r"[\x00-\x1f\ufeff]")
 _ROOM = _payloads.ITEM_BYTES - ITEM_OVERHEAD
 _encode_text = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -44,6 +45,7 @@ class Entry(NamedTuple):
     content: str
     """As JSON."""
     size: int
+    line: int
 
 
 class Entries:
@@ -68,14 +70,14 @@ class Entries:
         for number, row in rows:
             self.rows += 1
             try:
-                yield from self._entries(row)
+                yield from self._entries(number, row)
             except InvalidInput as error:
                 problems.add(number, str(error))
         for name in (*self._reading.columns, *self._reading.metadata):
             if self.rows and not problems.count and name not in (*self.used, *self._reading.constants):
                 raise InvalidInput(self._fields.lacking(name))
 
-    def _entries(self, row: dict[str, Any]) -> list[Entry]:
+    def _entries(self, number: int, row: dict[str, Any]) -> list[Entry]:
         columns, others = self._columns(tuple(row))
         values = {name: row[column] for name, column in columns.items()} | dict(self._reading.constants)
         activity = self._reading.activity
@@ -91,7 +93,9 @@ class Entries:
         except TypeError:  # The caches cannot hash it.
             raise InvalidInput("An id, a variable or a metadata value is a list or an object.") from None
         role = "other" if activity else self._role(values["role"])
-        return [Entry(actor, session, seconds, labels, role, part, size) for part, size in _parts(content)]
+        return [
+            Entry(actor, session, seconds, labels, role, part, size, number) for part, size in _parts(content)
+        ]
 
     def _find_columns(self, names: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
         found = self._fields.find(names)
@@ -118,17 +122,15 @@ class Entries:
             return role
         if value is None or not word:
             raise InvalidInput("The role is empty.")
-        raise InvalidInput(
-            f"The role {word[:30]!r} is unknown. Say what it is with --role NAME=user or assistant."
-        )
+        raise InvalidInput(f"The role {word[:30]!r} is unknown. Map it, as --role rep=assistant.")
 
     def _id(self, value: object, what: str) -> ids.Id:
         if value in (None, ""):
             raise InvalidInput(f"The {what} is empty.")
         if type(value) not in (str, int) or _MANGLED.fullmatch(text := str(value)):
             raise InvalidInput(f"The {what} {value!r} is a missing value or a reformatted number, not an id.")
-        if text != text.strip():
-            raise InvalidInput(f"The {what} has spaces around it, which would make it another {what}.")
+        if text != text.strip() or _CONTROL.search(text):
+            raise InvalidInput(f"The {what} has spaces around it or control characters in it. Remove them.")
         _utf8(text)
         return RawId(text) if self._raw else text
 

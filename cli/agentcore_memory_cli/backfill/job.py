@@ -5,14 +5,17 @@ import json
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
-from agentcore_memory import InvalidInput, Memory, RawId
+from agentcore_memory import AccessDenied, InvalidInput, Memory, RawId, Rejected
 from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, no_progress, patiently
 from agentcore_memory_cli.archive.storage import (
     Database,
@@ -71,10 +74,7 @@ def backfill(
     With `raw`, ids are as the service holds them. `restart` forgets what earlier runs sent. `planned` is
     called once the whole file has been checked, before anything is sent.
     """
-    if not memory.spec.placements:
-        raise InvalidInput(
-            f"Memory {memory.id} has no built-in strategy, so a backfill would extract nothing."
-        )
+    _check_ready(memory)
     if not tokens_per_minute > 0:
         raise InvalidInput(f"The tokens a minute must be positive, not {tokens_per_minute}.")
     kept_in = progress_file or journal_path(path, memory.id)
@@ -90,10 +90,13 @@ def backfill(
             def is_sent(request: Request) -> bool:
                 return bool(sent and journal.get("sent", request.key))
 
+            schedule = partial(Schedule, memory, tokens_per_minute, _recently_spent(journal))
+            quick, even = schedule(evenly=False), schedule(evenly=True)
             with progress("Planning", None) as advance:
-                _count(
-                    plan, _counted(_requests(database), advance), is_sent, Schedule(memory, tokens_per_minute)
-                )
+                _count(plan, _counted(_requests(database), advance), is_sent, (quick, even))
+            # A long job in bursts would leave live conversations no tokens for most of each minute.
+            evenly = plan.tokens > tokens_per_minute
+            plan.seconds = round((even if evenly else quick).last, 1)
             if plan.sent_before < sent:
                 raise InvalidInput(
                     f"{sent - plan.sent_before:,} of the {sent:,} requests that were sent are no longer in "
@@ -104,8 +107,21 @@ def backfill(
             if not dry_run:
                 unsent = (request for request in _requests(database) if not is_sent(request))
                 with progress("Sending", plan.requests) as advance:
-                    _send(memory, unsent, journal, Schedule(memory, tokens_per_minute), advance)
+                    _send(memory, unsent, journal, schedule(evenly=evenly), advance)
     return plan
+
+
+def _check_ready(memory: Memory) -> None:
+    """The service accepts content whether or not anything is there to extract from it."""
+    if not memory.spec.placements:
+        raise InvalidInput(f"Memory {memory.id} has no built-in strategy, so nothing would be extracted.")
+    with suppress(AccessDenied):
+        for strategy in memory.transport.describe().get("strategies", ()):
+            if (status := strategy.get("status", "ACTIVE")) != "ACTIVE":
+                raise InvalidInput(
+                    f"Strategy {strategy['name']!r} is {status}, and would miss what is sent before it is "
+                    "ACTIVE. A new one takes a few minutes."
+                )
 
 
 def _load(
@@ -115,7 +131,7 @@ def _load(
     entries = Entries(memory, reading, fields, raw)
     with read_lines(path, ROW_LIMIT, _encoding(reading.encoding)) as lines:
         rows = _counted(read_rows(lines, fields, problems), advance)
-        database.insert("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", entries.read(rows, problems))
+        database.insert("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries.read(rows, problems))
     problems.refuse(path)
     if entries.rows == entries.empty:
         raise InvalidInput(f"{path} has no row with anything to send.")
@@ -150,20 +166,30 @@ def _requests(database: Database) -> Iterator[Request]:
     return requests(map(Entry._make, rows))
 
 
+def _recently_spent(journal: Journal) -> list[tuple[float, int]]:
+    """What the run before sent in its last minute still counts against the quota."""
+    now = time.time()
+    notes = (journal.get("sent", key) for key in journal.keys("sent"))
+    return [
+        (min(when - now, 0), tokens) for when, tokens in takewhile(lambda note: note[0] > now - 60, notes)
+    ]
+
+
 def _count(
-    plan: Plan, all: Iterable[Request], is_sent: Callable[[Request], bool], schedule: Schedule
+    plan: Plan, planned: Iterable[Request], is_sent: Callable[[Request], bool], schedules: Sequence[Schedule]
 ) -> None:
     actor = None
-    for request in all:
+    for request in planned:
         plan.actors += request.first.actor != actor
         plan.sessions += not request.part
         actor = request.first.actor
         if is_sent(request):
             plan.sent_before += 1
-        else:
-            plan.requests += 1
-            plan.seconds = schedule.book(request, plan.seconds)
-    plan.tokens, plan.seconds = schedule.tokens, round(plan.seconds, 1)
+            continue
+        plan.requests += 1
+        plan.tokens += schedules[0].tokens(request)
+        for schedule in schedules:
+            schedule.book(request)
 
 
 def _send(
@@ -175,25 +201,30 @@ def _send(
     def send(request: Request) -> None:
         first, key = request.first, request.key
         variables, metadata = json.loads(first.labels)
-        patiently(
-            lambda: memory.actor(RawId(first.actor), variables=variables).ingest(
-                request.messages,
-                session=RawId(first.session),
-                timestamp=datetime.fromtimestamp(first.seconds or began, UTC),
-                metadata=metadata,
-                idempotency_key=run + key,
-            )
+        ingest = partial(
+            memory.actor(RawId(first.actor), variables=variables).ingest,
+            request.messages,
+            session=RawId(first.session),
+            timestamp=datetime.fromtimestamp(first.seconds or began, UTC),
+            metadata=metadata,
+            idempotency_key=run + key,
         )
-        journal.put("sent", key, True)
+        try:
+            patiently(ingest)
+        except Rejected as error:
+            message = f"The request that starts at line {first.line} was refused. {error}"
+            raise Rejected(message, error.operation, error.code) from None
+        journal.put("sent", key, [time.time(), schedule.tokens(request)])
         advance(1)
 
+    started = time.monotonic()
     flying: deque[Future[None]] = deque()
     with ThreadPoolExecutor(_IN_FLIGHT) as pool:
         for request in unsent:
             # A session's parts must arrive in their order.
             while flying and (request.part or flying[0].done() or len(flying) == _IN_FLIGHT):
                 flying.popleft().result()
-            now = time.monotonic()
+            now = time.monotonic() - started
             time.sleep(schedule.book(request, now) - now)
             flying.append(pool.submit(send, request))
         for future in flying:

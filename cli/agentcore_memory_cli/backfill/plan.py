@@ -40,6 +40,10 @@ class Request:
         )
 
     @property
+    def tokens(self) -> int:
+        return (self.size - ITEM_OVERHEAD * len(self.entries)) // _BYTES_PER_TOKEN
+
+    @property
     def key(self) -> str:
         """The same for the same content, wherever in the file it stands. Progress files depend on it."""
         said = "".join(f"{entry.role}{entry.content}" for entry in self.entries)
@@ -86,30 +90,40 @@ class _Minute:
 
 
 class Schedule:
-    """One reckoning for the dry run's estimate and for the real pace."""
+    """One reckoning for the dry run's estimate and for the real pace. Times are seconds from the start.
 
-    def __init__(self, memory: Memory, tokens_per_minute: float) -> None:
+    `spent` is when an earlier run used how many tokens. `evenly` spreads each minute's tokens over it.
+    """
+
+    def __init__(
+        self, memory: Memory, tokens_per_minute: float, spent: Iterable[tuple[float, int]], *, evenly: bool
+    ) -> None:
         strategies, rates = memory.spec.strategies, memory.transport.quotas.rates
         self._readers = sum(isinstance(strategy, Extracting) for strategy in strategies)
         self._episodic = any(isinstance(strategy, Episodic) for strategy in strategies)
-        self._gap = 1 / rates["IngestData"]
-        self._session_gap = max(1 / rates["IngestData/session"], self._gap)
+        self._gap, self._session_gap = 1 / rates["IngestData"], 1 / rates["IngestData/session"]
+        self._token_gap = 60 / tokens_per_minute if evenly else 0
         self._account, self._session = _Minute(tokens_per_minute), _Minute(_EPISODIC_TOKENS_PER_MINUTE)
-        self._last = -float("inf")
-        self.tokens = 0
+        for when, tokens in sorted(spent):
+            self._account.spend(tokens, when)
+        self.last = self._free_at = 0.0
+        """When the latest request goes."""
 
-    def book(self, request: Request, now: float) -> float:
+    def tokens(self, request: Request) -> int:
+        """An estimate, which takes every built-in strategy to read the content."""
+        return _TOKENS_PER_REQUEST + request.tokens * self._readers
+
+    def book(self, request: Request, now: float = 0) -> float:
         """The time, from `now` on, at which the request may be sent."""
-        content = sum(entry.size for entry in request.entries) // _BYTES_PER_TOKEN
-        tokens = _TOKENS_PER_REQUEST + content * self._readers
-        if not request.part:
+        tokens, due = self.tokens(request), max(now, self._free_at)
+        if request.part:
+            due = max(due, self.last + self._session_gap)
+        else:
             self._session = _Minute(_EPISODIC_TOKENS_PER_MINUTE)
-        due = max(now, self._last + (self._session_gap if request.part else self._gap))
         due = self._account.free_at(tokens, due)
         if self._episodic:
-            due = self._session.free_at(content, due)
-            self._session.spend(content, due)
+            due = self._session.free_at(request.tokens, due)
+            self._session.spend(request.tokens, due)
         self._account.spend(tokens, due)
-        self._last = due
-        self.tokens += tokens
+        self.last, self._free_at = due, due + max(self._gap, tokens * self._token_gap)
         return due

@@ -26,7 +26,7 @@ def read_rows(lines: Iterator[str], fields: Fields, problems: Problems) -> Itera
         head.append(line)
         if (size := size + len(line)) > ROW_LIMIT:
             break
-    first = next((line.strip() for line in head if line.strip()), "")
+    first, second, *_ = *filter(None, map(str.strip, head)), "", ""
     if not first:
         raise InvalidInput("The file is empty.")
     if "\0" in first:
@@ -35,7 +35,7 @@ def read_rows(lines: Iterator[str], fields: Fields, problems: Problems) -> Itera
         )
     if first.startswith("[") and first[1:].lstrip()[:1] in ("", "{", "]"):
         raise InvalidInput("The file is one JSON array. Put one object on each line: jq -c '.[]' does that.")
-    if first.startswith("{"):
+    if first.startswith("{") or second.startswith('{"'):  # A comment above is then reported as a bad line.
         return _json_rows(chain(head, lines), problems)
     skipped, separator = _find_header(head, fields)
     return _csv_rows(chain(head[skipped:], lines), skipped, separator, problems)

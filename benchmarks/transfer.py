@@ -1,0 +1,142 @@
+"""Backfill, export and import as processes: their peak memory by size, and their time against the quotas."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from agentcore_memory import MemorySpec, Semantic
+from agentcore_memory.pacing import DEFAULT_QUOTAS
+from agentcore_memory_local import RemoteService
+from benchmarks.served import UNPACED, like_aws, served
+
+LIMIT_MB = 150
+NO_QUOTAS = [f"--quota={name}={rate}" for name, rate in UNPACED.items()]
+
+# A child's peak starts from its parent's, so a small process stands between.
+_WEIGH = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "agentcore_memory_cli", *sys.argv[1:], "--json"], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+class Run(NamedTuple):
+    result: Any
+    seconds: float
+    cpu: float
+    megabytes: float
+
+
+def acmem(label: str, *arguments: object, floor: float | None = None) -> Run:
+    began = time.perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", _WEIGH, *map(str, arguments)], env=os.environ)
+    result, _, used = printed.rstrip().rpartition(b"\n")
+    cpu, peak = map(float, used.split())
+    run = Run(json.loads(result), time.perf_counter() - began, cpu, peak / 1e6)
+    allowed = f"{floor:9.1f}" if floor else ""
+    print(f"  {label:46}{run.seconds:8.1f}{cpu:8.1f}{run.megabytes:9.0f}{allowed}", flush=True)
+    if run.megabytes > LIMIT_MB:
+        sys.exit(f"That is over {LIMIT_MB} MB.")
+    return run
+
+
+def heading(title: str, last: str = "") -> None:
+    print(f"\n{title:48}{'s':>8}{'CPU s':>8}{'peak MB':>9}{last:>9}".rstrip())
+
+
+def chat_rows(count: int) -> Iterator[dict[str, str]]:
+    """Conversations of 20 messages, interleaved so that none is complete before the end of the file."""
+    for n in range(count):
+        turn, session = divmod(n, count // 20)
+        yield {
+            "actor": f"user{session // 2}@example.com",
+            "session": f"chat-{session}",
+            "role": ("user", "assistant")[turn % 2],
+            "text": f"Message {n}: I would like an aisle seat on the morning flight if there is one.",
+            "timestamp": f"2026-03-01T09:{turn:02}:00Z",
+        }
+
+
+def write_export(path: Path, records: int, sessions: int = 0) -> Path:
+    """100 records to a namespace, and 10 events to a session."""
+    time = "2026-03-01T09:00:{:02}.000Z".format
+    header = {"type": "header", "format": "agentcore-memory-export", "version": 1, "multi_tenant": False}
+    event = {"type": "event", "session": "s", "branch": "main", "root": None, "metadata": {}}
+    record = {"type": "record", "home": None, "kind": "other", "attributed": False, "expires_at": None}
+
+    def lines() -> Iterable[dict[str, Any]]:
+        yield header | {"homes": [], "shared_namespaces": []}
+        for n in range(sessions * 10):
+            said = {"conversational": {"role": "USER", "content": {"text": f"Message {n}."}}}
+            yield event | {"actor": f"u{n // 10}", "id": str(n), "timestamp": time(n % 10), "payload": [said]}
+        for n in range(records):
+            text = f"Fact {n}: the user prefers an aisle seat on morning flights."
+            place = {"namespace": f"/actors/u{n // 100}/facts/", "timestamp": time(0)}
+            yield record | place | {"text": text, "metadata": {"rank": n}}
+        yield {"type": "end", "events": sessions * 10, "records": records}
+
+    with path.open("w") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines())
+    return path
+
+
+def new_memory(service: RemoteService, name: str) -> tuple[str, str]:
+    return "-m", service.create(MemorySpec(name=name, strategies=[Semantic()]))
+
+
+def backfill(service: RemoteService, folder: Path) -> None:
+    heading("Backfill: check and plan")
+    memory, path = new_memory(service, "backfill"), folder / "chats"
+    for count in (100_000, 1_000_000):
+        for kind, write in (("CSV", lambda row: ",".join(row.values())), ("JSON Lines", json.dumps)):
+            with path.open("w") as file:
+                file.write("actor,session,role,text,timestamp\n" * (kind == "CSV"))
+                file.writelines(write(row) + "\n" for row in chat_rows(count))
+            plan = acmem(f"{count:,} rows of {kind}", "backfill", path, *memory, "--dry-run").result
+            assert (plan["rows"], plan["requests"]) == (count, count // 20)
+
+
+def by_size(service: RemoteService, folder: Path) -> None:
+    heading("Export and import, with no quotas or latency")
+    for count in (10_000, 100_000):
+        options = (*new_memory(service, f"size{count}"), *NO_QUOTAS)
+        path = write_export(folder / f"{count}.jsonl", count)
+        run = acmem(f"import {count:,} records", "import", path, *options)
+        assert run.result["records"]["written"] == count
+        run = acmem("import them again", "import", path, *options)
+        assert run.result["records"]["present"] == count
+        run = acmem("export them, --skip-expiry", "export", path, *options, "--overwrite", "--skip-expiry")
+        assert run.result["records"] == count
+        service.clear_requests()
+
+
+def against_quotas(service: RemoteService, folder: Path) -> None:
+    heading("With AWS's quotas and latency", "floor s")
+    memory, small = new_memory(service, "paced"), new_memory(service, "small")
+    like_aws(service)
+    rate = DEFAULT_QUOTAS
+    path = write_export(folder / "records.jsonl", 20_000)
+    acmem("import 20,000 records", "import", path, *memory, floor=200 / rate["BatchCreateMemoryRecords"])
+    path = write_export(folder / "events.jsonl", 200, sessions=96)
+    floor = 960 / rate["CreateEvent"]
+    acmem("import 960 events and 200 records", "import", path, *small, floor=floor)
+    floor = 96 / rate["ListSessions"] + 200 / rate["GetMemoryRecord"]
+    run = acmem("export them, with expiry", "export", path, *small, "--overwrite", floor=floor)
+    assert (run.result["events"], run.result["records"]) == (960, 200)
+
+
+def main() -> None:
+    with served() as service, TemporaryDirectory() as folder:
+        for part in (backfill, by_size, against_quotas):
+            part(service, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
