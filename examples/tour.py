@@ -12,7 +12,6 @@ STATEMENTS = {
     ("acme", "ben"): "I live in Oslo. I prefer to be contacted by phone.",
     ("globex", "ana"): "I live in Toronto. I prefer to be contacted by text message.",
 }
-STRATEGIES = ("facts", "preferences")
 
 memory = Memory.from_env()
 
@@ -26,15 +25,14 @@ for (tenant, user), statement in STATEMENTS.items():
 print("\n2. In new conversations, the agent recalls what each one said, and nothing of the others.")
 for (tenant, user), turn in turns.items():
     customer = memory.actor(user, tenant=tenant)
-    for strategy in STRATEGIES:
-        customer.wait_for_records(turn, strategy=strategy)
+    customer.wait_for_records(turn, strategy="facts")
     context = customer.session("second-visit").context("Where does the user live, and how to be contacted?")
     print(f"   {user} of {tenant}:")
     for record in context.records:
-        if record.strategy in STRATEGIES:
+        if record.strategy == "facts":
             print(f"     - {record.text}")
 
-print("\n3. The change feed shows each record as it was made.")
+print("\n3. The change feed shows the records behind those answers.")
 for change in memory.changes(from_start=True, follow=False):
-    if isinstance(change, RecordCreated):
-        print(f"   {change.type} in {change.namespace}")
+    if isinstance(change, RecordCreated) and change.strategy == "facts":
+        print(f"   {change.type} in {change.namespace}: {change.text}")

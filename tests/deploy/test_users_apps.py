@@ -1,6 +1,5 @@
 """Apps other than ours, through `--deploy`."""
 
-
 import pytest
 
 from agentcore_memory import ConfigurationError

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentcore_memory_local.deploy.environment import DEFAULT_ACCOUNT, DEFAULT_REGION
+from agentcore_memory_local.deploy.environment import DEFAULT_REGION
+from agentcore_memory_local.handle import DEFAULT_ACCOUNT
 
 
 class Target(NamedTuple):

@@ -5,25 +5,24 @@ import re
 import shlex
 from collections.abc import Mapping
 
-DEFAULT_ACCOUNT = "123456789012"
 DEFAULT_REGION = "us-east-1"
 
 # Whole families go, so that a setting which AWS adds later is dropped too. `grep -E` reads this as well.
 _DROPPED = (
-    "(AWS|AMAZON|BOTO|MOTO|CDK_DEFAULT|BEDROCK_AGENTCORE)_[A-Z0-9_]*"
+    "(AWS|AMAZON|BOTO|MOTO|CDK_DEFAULT|CDK_DISABLE|BEDROCK_AGENTCORE)_[A-Z0-9_]*"
     "|[A-Z_]*(HTTP|HTTPS|ALL|NO|NPM_CONFIG)_PROXY"
     "|AGENTCORE_MEMORY_([A-Z0-9_]*ARN|SPEC)"
 )
 
 
-def without_aws(environment: Mapping[str, str]) -> dict[str, str]:
+def _without_aws(environment: Mapping[str, str]) -> dict[str, str]:
     """`environment` without anything that names an AWS identity, an endpoint, a proxy or a real memory."""
     return {name: value for name, value in environment.items() if not re.fullmatch(_DROPPED, name.upper())}
 
 
 def as_shell_script(environment: Mapping[str, str]) -> str:
     """Lines that give any POSIX shell what sets `environment` apart from our own."""
-    inherited = without_aws(os.environ)
+    inherited = _without_aws(os.environ)
     exports = [
         f"export {name}={shlex.quote(value)}"
         for name, value in environment.items()
@@ -38,7 +37,7 @@ def sealed(
 ) -> dict[str, str]:
     """`credentials` are named as boto3 takes them, such as `aws_access_key_id`."""
     return {
-        **without_aws(environment),
+        **_without_aws(environment),
         **{name.upper(): value for name, value in credentials.items()},
         "AWS_ENDPOINT_URL": endpoint_url,
         "AWS_REGION": region,

@@ -6,6 +6,7 @@ Nothing here loads moto on import, so that the app is synthesized while moto loa
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sysconfig
 import tempfile
@@ -19,11 +20,13 @@ from agentcore_memory.errors import ConfigurationError
 from agentcore_memory_local.deploy import assembly
 from agentcore_memory_local.deploy.assembly import Target
 from agentcore_memory_local.deploy.cdk import Cdk
-from agentcore_memory_local.deploy.environment import DEFAULT_ACCOUNT, DEFAULT_REGION, sealed, without_aws
+from agentcore_memory_local.deploy.environment import DEFAULT_REGION, sealed
+from agentcore_memory_local.handle import DEFAULT_ACCOUNT
 
 Report = Callable[[str], object]
 
 _NO_ENDPOINT = "http://127.0.0.1:0"  # Nothing can listen on port 0.
+_FLAGS_REMINDER = re.compile(r"^\d+ feature flags are not configured.*", re.MULTILINE)
 _ADMINISTRATOR = "arn:aws:iam::aws:policy/AdministratorAccess"
 
 
@@ -53,8 +56,9 @@ def launch(app: App | None = None, *, port: int = 0, report: Report = print) -> 
         with deployment.synthesize() as synthesized:
             endpoint_url = cleanup.enter_context(_service(port, report))
             deployment.bootstrap(endpoint_url, Target())
-            if output := synthesized():
-                report(f"The app says:\n{output}")
+            report("Waiting for synthesis")
+            if warnings := _FLAGS_REMINDER.sub("", synthesized()).strip():
+                report(f"cdk synth says:\n{warnings}")
         yield deployment.deploy(endpoint_url)
 
 
@@ -183,7 +187,7 @@ def _own_settings_hidden() -> Iterator[None]:
     """The service runs in this process, where moto and botocore would read the user's settings too."""
     original = dict(os.environ)
     os.environ.clear()
-    os.environ.update(without_aws(original))
+    os.environ.update(sealed(original, _NO_ENDPOINT, DEFAULT_REGION, {}))
     try:
         yield
     finally:

@@ -64,9 +64,10 @@ def _resume(group: int, stopped_by: int) -> None:
     if stopped_by == signal.SIGSTOP:  # Whoever sent that will continue it.
         return
     if stopped_by == signal.SIGTSTP or not _pass_terminal(os.getpgrp(), group):
-        _pass_terminal(group, os.getpgrp())
+        # If the command had the terminal, the rest of our job, such as make, has not heard the Ctrl-Z.
+        whole_job = _pass_terminal(group, os.getpgrp())
         with _handling(["SIGTSTP"], signal.SIG_DFL):
-            os.killpg(os.getpgrp(), signal.SIGTSTP)
+            os.kill(-os.getpgrp() if whole_job else os.getpid(), signal.SIGTSTP)
     _signal_group(group, signal.SIGCONT)
 
 
