@@ -49,9 +49,16 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
+    import shutil
+    import textwrap
+
     from agentcore_memory_cli.text import printable
 
-    print(f"acmem: {printable(message)}", file=sys.stderr)
+    for line in f"acmem: {printable(message)}".split("\n"):
+        if sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns
+            line = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+        print(line, file=sys.stderr)
     sys.exit(status)
 
 

@@ -68,7 +68,7 @@ class Account:
             region_in(memory)
             return memory
         live = [summary["arn"] for summary in self.memories() if summary.get("status") != "DELETING"]
-        return _choose(live, memory, f"Region {self._clients().region}")
+        return _choose(live, memory, f"Region {self.clients().region}")
 
     def in_stack(self, stack: str, memory: str | None = None) -> tuple[str, MemorySpec | None]:
         """A stack's memory, and its spec if `AgentMemory` made it. `memory` picks one of several."""
@@ -77,7 +77,7 @@ class Account:
         except Rejected as error:
             if error.code != "ValidationError":
                 raise
-            region = self._clients(stack).region
+            region = self.clients(stack).region
             raise InvalidInput(f"There is no stack named {stack!r} in {region}.") from None
         address = _choose(list(self._memories_in(stack)), memory, f"Stack {stack}")
         for output in described.get("Outputs", ()):
@@ -100,12 +100,12 @@ class Account:
             elif resource["ResourceType"] == _STACK:
                 yield from self._memories_in(physical)
 
-    def _clients(self, stack: str = "") -> Clients:
+    def clients(self, stack: str = "") -> Clients:
         in_arn = "".join(stack.split(":")[3:4])
         return Clients(in_arn or self._region, self._session, None)
 
     def _items(self, service: str, operation: str, member: str, **parameters: Any) -> list[Json]:
-        clients = self._clients(parameters.get("StackName", ""))
+        clients = self.clients(parameters.get("StackName", ""))
         with translated(operation, f"Region {clients.region}"):
             pages = clients.get(service).get_paginator(xform_name(operation)).paginate(**parameters)
             return [item for page in pages for item in page.get(member, ())]

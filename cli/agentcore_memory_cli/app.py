@@ -5,7 +5,7 @@ import typer
 from agentcore_memory_cli import local
 from agentcore_memory_cli.archive.command import export, import_
 from agentcore_memory_cli.backfill.command import backfill
-from agentcore_memory_cli.check import check
+from agentcore_memory_cli.check.command import check
 from agentcore_memory_cli.commands import conversations, cost, doctor, erase, memories, records, redrive, tail
 
 app = typer.Typer(

@@ -60,7 +60,7 @@ class Census:
     def __init__(self, memory: Memory, tenant: ids.Id | None = None) -> None:
         if tenant is not None and not memory.spec.multi_tenant:
             raise InvalidInput(f"Memory {memory.id} has no tenants.")
-        self._memory, self._tenant, self._layout = memory, tenant, memory._backend.layout
+        self._memory, self._tenant, self._layout = memory, tenant, memory.layout
         self._prefix = "" if tenant is None else ids.encode_tenant(tenant) + "/"
         self._root = memory.spec.root.text.partition("{")[0]
         self._owner = cache(self._find_owner)

@@ -13,6 +13,7 @@ from agentcore_memory.transport import Json
 
 _BUSY_POLL = 0.25  # A shard allows five reads a second, shared with the stream's other consumers.
 _IDLE_POLL = 1.0
+_MARK = b'"memoryStreamEvent"'  # Other programs may write to the same stream.
 
 
 def stream_of(memory: Json) -> str:
@@ -43,7 +44,8 @@ class _Feed:
             busy, finished = False, len(self._finished)
             for reply in _threads.each(self._poll, list(self._iterators)):
                 busy = busy or bool(reply["Records"] or reply.get("MillisBehindLatest"))
-                yield from (parse_change(record["Data"]) for record in reply["Records"])
+                data = (record["Data"] for record in reply["Records"])
+                yield from (parse_change(each) for each in data if _MARK in each)
             if len(self._finished) > finished:
                 self._open_shards()
             elif not busy and not follow:

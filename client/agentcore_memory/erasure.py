@@ -30,7 +30,7 @@ _LAGGING = timedelta(seconds=15)
 
 _CAVEATS = (
     "Actor and session ids stay listed: the service cannot delete them. Empty sessions go after a day.",
-    "Failed extraction jobs keep these ids, and cannot be deleted.",
+    "Failed extraction jobs cannot be deleted, and redriving one may bring records back.",
     "Copies in a Kinesis stream, a self-managed strategy's bucket, logs or exports are not reached.",
     "Records in shared namespaces cannot be attributed to anyone, and stay.",
     "Content that another process ingested or remembered minutes ago leaves no trace until it is listed.",

@@ -15,7 +15,7 @@ from agentcore_memory._bulk import BulkResult
 from agentcore_memory.actor import Actor
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.filters import Filters
-from agentcore_memory.layout import Area, checked_namespace, fewest
+from agentcore_memory.layout import Area, Layout, checked_namespace, fewest
 from agentcore_memory.pacing import Quotas
 from agentcore_memory.records import NewRecord, Record, RecordUpdate, Ttl
 from agentcore_memory.spec import environment, ids
@@ -70,7 +70,12 @@ class Memory:
 
     @property
     def spec(self) -> MemorySpec:
-        return self._backend.layout.spec
+        return self.layout.spec
+
+    @property
+    def layout(self) -> Layout:
+        """Where the spec puts records, and whose a namespace is."""
+        return self._backend.layout
 
     def actor(
         self, id: ids.Id, *, tenant: ids.Id | None = None, variables: Mapping[str, str] | None = None
@@ -212,7 +217,7 @@ class Memory:
         return (change for change in changes if change.memory_id == self.id)
 
     def _areas(self, namespace: str | None, subtree: str | None, strategy: str | None) -> list[Area]:
-        homes = self._backend.layout.named(strategy)
+        homes = self.layout.named(strategy)
         if namespace is not None and subtree is None:
             return [Area(checked_namespace(namespace), exact=True)]
         if subtree is not None and namespace is None:

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from agentcore_memory_checks import check_template
-from agentcore_memory_cli.check_documents import parse
+from agentcore_memory_cli.check.documents import parse
 from tests.docs.blocks import ROOT, python_blocks
 
 ACTIONLINT = shutil.which("actionlint") or shutil.which("actionlint", path=ROOT / ".tools/bin")

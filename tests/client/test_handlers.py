@@ -30,6 +30,7 @@ def test_the_feed_is_typed_on_all_shards_and_holds_only_this_memory(service):
     arn = kinesis.describe_stream(StreamName="feed")["StreamDescription"]["StreamARN"]
     memory = service.memory(FACTS, stream_arn=arn, full_content=True)
     service.memory(replace(FACTS, name="other"), stream_arn=arn).actor("bo").remember("not ours")
+    kinesis.put_record(StreamARN=arn, PartitionKey="k", Data=b"\xff from another program")
     memory.actor("ana").remember(NewRecord("tea", metadata={"rank": 1}))
     (record,) = memory.actor("ana").records()
     memory.update_records([RecordUpdate(record, text="mate")])

@@ -46,7 +46,7 @@ def parse_time(text: str) -> datetime:
 
 
 def header_line(memory: Memory, actor: str | None, tenant: str | None) -> Line:
-    homes = memory._backend.layout.homes
+    homes = memory.layout.homes
     return {
         "type": "header",
         "format": FORMAT,

@@ -53,7 +53,7 @@ class Relocation:
     def __init__(
         self, origin: Origin, memory: Memory, strategies: Mapping[str, str], tenant: ids.Id | None
     ) -> None:
-        self._origin, self._layout, self._renames = origin, memory._backend.layout, strategies
+        self._origin, self._layout, self._renames = origin, memory.layout, strategies
         self._spec = memory.spec
         self._tenant = None if tenant is None else ids.encode_tenant(tenant)
         self._check_tenancy(memory)

@@ -46,7 +46,7 @@ class Fields:
     def __init__(self, memory: Memory, reading: Reading) -> None:
         spec = memory.spec
         self._reading = reading
-        self.variables = sorted(memory._backend.layout.variables)
+        self.variables = sorted(memory.layout.variables)
         strict = (
             key.name for place in spec.placements for key in place.metadata if isinstance(key, StrictKey)
         )

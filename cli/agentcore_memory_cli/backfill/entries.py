@@ -157,7 +157,7 @@ class Entries:
         }
         variables = {name: given.get(name, "") for name in self._fields.variables}
         metadata = {name: given[name] for name in self._fields.metadata if name in given}
-        self._memory._backend.layout.checked_variables(variables)
+        self._memory.layout.checked_variables(variables)
         _wire.event_metadata(metadata)
         return json.dumps([variables, metadata])
 

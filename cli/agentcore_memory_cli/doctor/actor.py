@@ -93,14 +93,14 @@ class ActorChecks:
 
     def _unseen(self, own: list[Record]) -> Iterator[Result]:
         if self.as_declared:
-            layout, values = self.as_declared._backend.layout, self.actor._values
+            layout, values = self.as_declared.layout, self.actor._values
             if missed := [r for r in own if not layout.owns(values, r.namespace, r.strategy_id, r.kind)]:
                 message = f"An agent with the spec does not look in:{_by_namespace(missed)}"
                 yield Result("records", "problem", message, "Give it the spec that is deployed.")
 
     def _elsewhere(self) -> Iterator[Result]:
         actor, memory = self.actor, self.actor.memory
-        layout = memory._backend.layout
+        layout = memory.layout
         searched = ", ".join(area.path for area in layout.areas(actor._values))
         fix = ""
         if layout.variables:

@@ -132,7 +132,7 @@ def sdk_config(session: Session, *, top_k: int = 5, min_score: float = 0.0) -> "
     from bedrock_agentcore.memory.integrations.strands.config import AgentCoreMemoryConfig, RetrievalConfig
 
     actor = session.actor
-    layout = actor.memory._backend.layout
+    layout = actor.memory.layout
     if layout.variables:
         raise InvalidInput("AWS's session manager cannot send namespace variables. Use MemoryHooks.")
     # It cannot tell whose a record is, so it gets each strategy's own subtree rather than the actor's root.

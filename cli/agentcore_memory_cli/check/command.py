@@ -32,8 +32,8 @@ def check(
 ) -> None:
     """Find misconfigured memories and unsafe updates before deploy."""
     from agentcore_memory.errors import InvalidInput
-    from agentcore_memory_cli import check_output
-    from agentcore_memory_cli.check_run import check_path
+    from agentcore_memory_cli.check import output as report
+    from agentcore_memory_cli.check.run import check_path
 
     if as_json and github:
         raise InvalidInput("Give --json or --github, not both.")
@@ -41,11 +41,11 @@ def check(
     if as_json:
         print_json([finding for _, finding in outcome.findings])
     elif github:
-        for line in check_output.annotations(outcome):
+        for line in report.annotations(outcome):
             print(line)
     else:
-        check_output.show(outcome)
-    for line in check_output.summary(outcome):
+        report.show(outcome)
+    for line in report.summary(outcome):
         (note if as_json else say)(line)
     if any(report.errors for _, report in outcome.reports):
         raise typer.Exit(1)

@@ -10,7 +10,7 @@ from typing import Any
 from agentcore_memory.errors import InvalidInput, ServiceError
 from agentcore_memory_checks.template import MEMORY, NESTED_STACK, Resources
 from agentcore_memory_checks.values import dig, mapping, spelling
-from agentcore_memory_cli.check_documents import parse, read
+from agentcore_memory_cli.check.documents import parse, read
 from agentcore_memory_cli.target import Aws
 
 _MAX_NESTING = 20
@@ -122,7 +122,7 @@ def _with_nested(source: Source, assets: dict[str, Path]) -> Iterator[Source]:
 def deployed(stack: str, environment: str, aws: Aws) -> list[Source]:
     """The templates of a deployed stack and of those nested in it; none if there is no such stack."""
     region = environment.rpartition("/")[2].replace("unknown-region", "")
-    client = replace(aws, region=aws.region or region or None).account()._clients(stack).get("cloudformation")
+    client = replace(aws, region=aws.region or region or None).account().clients(stack).get("cloudformation")
     try:
         root = _fetch(client, stack, stack, ())
     except ServiceError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory_checks import Finding, Report, check_template
 from agentcore_memory_checks.template import NESTED_STACK, Resources
-from agentcore_memory_cli.check_sources import Source, deployed, load
+from agentcore_memory_cli.check.sources import Source, deployed, load
 from agentcore_memory_cli.target import Aws
 
 _Key = tuple[str, str, tuple[str, ...]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentcore_memory_cli.check_run import Outcome
+from agentcore_memory_cli.check.run import Outcome
 from agentcore_memory_cli.output import count, one_line, say
 from agentcore_memory_cli.text import printable
 

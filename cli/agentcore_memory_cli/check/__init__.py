@@ -1,0 +1,1 @@
+"""`acmem check`: finding and reading templates, and reporting what the rules make of them."""
