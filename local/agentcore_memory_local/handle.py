@@ -1,24 +1,24 @@
 """What a local service offers, whether it runs in this process or in another."""
 
 import json
+import math
 import os
 import uuid
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import boto3
 
+from agentcore_memory import Memory
 from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.pacing import DEFAULT_QUOTAS
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.render import Destination, render
 from agentcore_memory.spec.strategies import Extracting, SelfManaged
 from agentcore_memory_local.backend.wire import Json, present
 from agentcore_memory_local.controls import Controls, control
 from agentcore_memory_local.errors import ApiError
-
-if TYPE_CHECKING:
-    from agentcore_memory import Memory
 
 DEFAULT_ACCOUNT = "123456789012"
 
@@ -84,12 +84,18 @@ class ServiceHandle(Controls):
         )
         return self._create(properties, account, region)
 
-    def memory(self, spec: MemorySpec, **options: Any) -> "Memory":
-        """Creates the memory, with the options of `create`, and returns an administrator's client for it."""
-        from agentcore_memory import Memory
+    def memory(self, spec: MemorySpec, **options: Any) -> Memory:
+        """Creates the memory, with the options of `create`, and returns an administrator's client for it.
 
+        The client waits for no rate quota, unless `enforce_quotas` was called first.
+        """
         session = self.session(account=options.get("account", DEFAULT_ACCOUNT), region=options.get("region"))
-        return Memory(self.create(spec, **options), spec=spec, session=session)
+        quotas = None if self._enforces_quotas() else dict.fromkeys(DEFAULT_QUOTAS, math.inf)
+        return Memory(self.create(spec, **options), spec=spec, session=session, quotas=quotas)
+
+    @control
+    def _enforces_quotas(self) -> bool:
+        return self._world.quotas is not None
 
     # The imports below load moto, which only the service's own process needs.
 

@@ -257,3 +257,14 @@ def test_the_log_holds_each_requests_parameters(service, data, chat):
 def test_a_mistyped_control_says_what_to_write(service, misuse, named):
     with pytest.raises(InvalidInput, match=named):
         misuse(service)
+
+
+def test_the_client_of_a_test_paces_itself_only_under_quotas(service, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("agentcore_memory._threads.pause", pauses.append)
+    notes = [f"Note {n}" for n in range(300)]
+    service.memory(MemorySpec(name="free")).actor("ana").remember(notes)
+    assert not any(pauses)
+    service.enforce_quotas()
+    service.memory(MemorySpec(name="limited")).actor("ana").remember(notes)
+    assert any(pauses)

@@ -1,6 +1,7 @@
 """AWS's own clients and integrations, unmodified, and given no hint of where the service is."""
 
 import operator
+import time
 from typing import Annotated, TypedDict
 
 import pytest
@@ -127,11 +128,17 @@ class Notes(TypedDict):
     notes: Annotated[list[str], operator.add]
 
 
+def reply(state):
+    # The snapshot format takes the newest event for the newest checkpoint, and a millisecond's events tie.
+    time.sleep(0.002)
+    return {"notes": ["ok"]}
+
+
 @pytest.mark.parametrize("checkpoint_format", ["legacy", "snapshot"])
 def test_langgraph_checkpoints(memory_id, checkpoint_format):
     def graph():
         saver = AgentCoreMemorySaver(memory_id, checkpoint_format=checkpoint_format, **REGION)
-        builder = StateGraph(Notes).add_node("reply", lambda state: {"notes": ["ok"]})
+        builder = StateGraph(Notes).add_node("reply", reply)
         return builder.add_edge(START, "reply").compile(checkpointer=saver)
 
     thread = {"configurable": {"thread_id": "one", "actor_id": "ana"}}
