@@ -268,3 +268,11 @@ def test_the_client_of_a_test_paces_itself_only_under_quotas(service, monkeypatc
     service.enforce_quotas()
     service.memory(MemorySpec(name="limited")).actor("ana").remember(notes)
     assert any(pauses)
+
+
+def test_under_quotas_a_region_holds_150_memories(local_service):
+    local_service.enforce_quotas()
+    for number in range(150):
+        local_service.create(MemorySpec(name=f"m{number}"))
+    with refused("ServiceQuotaExceededException"):
+        control_plane(local_service).create_memory(name="more", eventExpiryDuration=7)

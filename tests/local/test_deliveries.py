@@ -5,6 +5,7 @@ import pytest
 
 from agentcore_memory import MemorySpec, Override, SelfManaged, Semantic, Summary
 from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec.render import Destination
 from agentcore_memory_local import LocalService
 from tests.contract.target import message, policy, record, say, write
 from tests.local.support import (
@@ -190,3 +191,33 @@ def test_a_consumer_may_write_to_the_memory_that_invoked_it(monkeypatch):
         monkeypatch.setattr(Shard, "put_record", consume)
         say(data, chat)
         assert event_types(service, stream) == ["StreamingEnabled", "Created", "Created"]
+
+
+@pytest.mark.parametrize(
+    "lacking", ["s3:PutObject", "s3:GetBucketLocation", "sns:Publish", "bucket key", "topic key"]
+)
+def test_a_self_managed_strategy_needs_its_bucket_its_topic_and_their_keys(local_service, lacking):
+    session = local_service.session()
+    kms, s3 = session.client("kms"), session.client("s3")
+    keys = {name: kms.create_key()["KeyMetadata"]["Arn"] for name in ("bucket key", "topic key")}
+    s3.create_bucket(Bucket="payloads")
+    rule = {
+        "ApplyServerSideEncryptionByDefault": {
+            "SSEAlgorithm": "aws:kms",
+            "KMSMasterKeyID": keys["bucket key"],
+        }
+    }
+    s3.put_bucket_encryption(Bucket="payloads", ServerSideEncryptionConfiguration={"Rules": [rule]})
+    topic = session.client("sns").create_topic(Name="jobs", Attributes={"KmsMasterKeyId": keys["topic key"]})
+
+    def create(*statements):
+        return local_service.create(
+            MemorySpec(name="own", strategies=[SelfManaged()]),
+            destinations={"custom": Destination(topic["TopicArn"], "payloads")},
+            role_arn=execution_role(local_service, {"Action": "*", "Resource": "*"}, *statements),
+        )
+
+    action, resource = ("kms:Decrypt", keys[lacking]) if lacking in keys else (lacking, "*")
+    with pytest.raises(ConfigurationError, match=keys.get(lacking, action)):
+        create({"Effect": "Deny", "Action": action, "Resource": resource})
+    assert create()

@@ -209,3 +209,13 @@ with RemoteService({url!r}) as service:
         place = {"url": service.endpoint_url, "arn": service.create(FACTS)}
         runs = [python(app.format(**place, fact=fact)) for fact in ("first", "second")]
     assert runs == ["['first'] False", "['first', 'second'] False"]
+
+
+def test_motos_reset_clears_memories_too():
+    with (
+        LocalService(server=True) as service,
+        closing(http.client.HTTPConnection(urlsplit(service.endpoint_url).netloc)) as connection,
+    ):
+        service.create(FACTS)
+        connection.request("POST", "/moto-api/reset")
+        assert (connection.getresponse().status, names(service)) == (200, [])
