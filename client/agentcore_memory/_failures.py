@@ -61,7 +61,7 @@ def _refusal(error: aws.ClientError, operation: str, target: str) -> errors.Serv
         kind, fix = errors.NotFound, "Check the ids, the Region and the account."
     elif status == 429 or "Throttl" in code or "Throughput" in code:
         kind, fix = errors.Throttled, f"Slow down, or raise the {operation} quota."
-    elif status >= 500 or code == "RetryableConflictException":
+    elif (status >= 500 and status != 501) or code == "RetryableConflictException":
         kind, fix = errors.Unavailable, "Try again; with the same idempotency key, a write is stored once."
     else:
         kind, fix = errors.Rejected, "Change the request; sending it again will not help."
