@@ -19,3 +19,11 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--against-my-aws-account",
+        action="store_true",
+        help="run tests/contract against your AWS account; this creates resources and costs money",
+    )

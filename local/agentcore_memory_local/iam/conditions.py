@@ -20,7 +20,7 @@ _KNOWN_KEYS = re.compile(
     r"|bedrock-agentcore:(actorId|sessionId|strategyId|namespace|namespacePath|sourceNamespace|KmsKeyArn"
     r"|namespaceVariable/.+)"
     r"|iam:(PassedToService|AssociatedResourceArn)|kms:(CallerAccount|GrantIsForAWSResource|ViaService)"
-    r"|sts:(ExternalId|RoleSessionName|SourceIdentity|TransitiveTagKeys)",
+    r"|bedrock:InferenceProfileArn|sts:(ExternalId|RoleSessionName|SourceIdentity|TransitiveTagKeys)",
     re.I,
 )
 _VARIABLE = re.compile(r"\$\{([^},]*?)\s*(?:,\s*'([^']*)'\s*)?\}")

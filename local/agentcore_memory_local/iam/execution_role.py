@@ -30,8 +30,12 @@ def assume(memory: StoredMemory) -> Principal:
 
 def may_invoke(memory: StoredMemory, model_ids: Sequence[str]) -> bool:
     try:
-        for arn in (arn for model_id in model_ids for arn in _model_arns(memory, model_id)):
-            require(assume(memory), "bedrock:InvokeModel", Resource(arn, memory.account), memory.region, {})
+        for model_id in model_ids:
+            arns = _model_arns(memory, model_id)
+            keys = {"bedrock:InferenceProfileArn": arns[0]} if len(arns) > 1 else {}
+            for arn in arns:
+                model = Resource(arn, memory.account)
+                require(assume(memory), "bedrock:InvokeModel", model, memory.region, keys)
     except ApiError as error:
         if error.code != "AccessDeniedException":
             raise
