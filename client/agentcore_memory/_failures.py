@@ -59,6 +59,7 @@ def _refusal(error: aws.ClientError, operation: str, target: str) -> errors.Serv
         kind, fix = errors.AccessDenied, _grant_for(operation, said)
     elif status == 404 or "NotFound" in code:
         kind, fix = errors.NotFound, "Check the ids, the Region and the account."
+        fix += " For a memory of another account, pass spec=." if operation == "GetMemory" else ""
     elif status == 429 or "Throttl" in code or "Throughput" in code:
         kind, fix = errors.Throttled, f"Slow down, or raise the {operation} quota."
     elif (status >= 500 and status != 501) or code == "RetryableConflictException":
