@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from agentcore_memory.spec.ids import ERASURE_NOTE
 from agentcore_memory_cdk._fence import Conditions, Fence
 
 READ_EVENTS = ("GetEvent", "ListEvents", "ListSessions")
@@ -25,6 +26,14 @@ def fenced(actions: Collection[str], fence: Fence) -> Iterator[Allow]:
     for family, conditions in _families(fence):
         if chosen := [action for action in family if action in actions]:
             yield Allow(chosen, _merged(conditions, fence.on_caller))
+
+
+def erasure_notes(fence: Fence | None) -> list[Allow]:
+    """Events only in the empty sessions by which a pending erasure tells its rerun how long to wait."""
+    notes: Conditions = {"StringLike": {"bedrock-agentcore:sessionId": ERASURE_NOTE + "*"}}
+    if fence is None:
+        return [Allow(["CreateEvent"], notes)]
+    return [Allow(own.actions, _merged(own.conditions, notes)) for own in fenced(["CreateEvent"], fence)]
 
 
 def _families(fence: Fence) -> Iterator[Allow]:

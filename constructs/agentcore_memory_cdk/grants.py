@@ -11,7 +11,15 @@ from aws_cdk import aws_iam as iam
 
 from agentcore_memory.errors import ConfigurationError
 from agentcore_memory_cdk._fence import Fence, owner_fence, place_fence
-from agentcore_memory_cdk._statements import ADD_EVENTS, READ_EVENTS, READ_RECORDS, SET_TTL, Allow, fenced
+from agentcore_memory_cdk._statements import (
+    ADD_EVENTS,
+    READ_EVENTS,
+    READ_RECORDS,
+    SET_TTL,
+    Allow,
+    erasure_notes,
+    fenced,
+)
 from agentcore_memory_cdk.scope import Everyone, Owner, Place, Scope, Tagged
 
 if TYPE_CHECKING:
@@ -71,7 +79,9 @@ class MemoryGrants:
                 "it on the same scope without variables."
             )
         records = ["ListMemoryRecords", "DeleteMemoryRecord", "BatchDeleteMemoryRecords"]
-        self._grant(grantee, scope, [*READ_EVENTS, "DeleteEvent", *records])
+        actions = [*READ_EVENTS, "DeleteEvent", *records, "GetMemory"]
+        fence = self._fence(scope, actions, shared=False)
+        self._attach(grantee, scope, actions, fence, also=erasure_notes(fence))
 
     def operate(self, grantee: iam.IGrantable, *, scope: Scope) -> None:
         """List actors, and list and redrive failed extractions."""
@@ -115,7 +125,12 @@ class MemoryGrants:
         return place_fence(scope)
 
     def _attach(
-        self, grantee: iam.IGrantable, scope: Scope, actions: Sequence[str], fence: Fence | None
+        self,
+        grantee: iam.IGrantable,
+        scope: Scope,
+        actions: Sequence[str],
+        fence: Fence | None,
+        also: Sequence[Allow] = (),
     ) -> None:
         memory, principal = self._memory, grantee.grant_principal
         by_identity = memory._takes_identity_policy(principal)
@@ -133,7 +148,7 @@ class MemoryGrants:
                     f"{_NOT_IN_RESOURCE_POLICIES[action]}, or have the caller assume a role in the "
                     "memory's account."
                 )
-        for allow in fenced(actions, fence) if fence else [Allow(actions, {})]:
+        for allow in [*(fenced(actions, fence) if fence else [Allow(actions, {})]), *also]:
             statement = iam.PolicyStatement(
                 principals=None if by_identity else [principal],
                 actions=[f"bedrock-agentcore:{action}" for action in allow.actions],

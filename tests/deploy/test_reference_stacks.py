@@ -14,6 +14,7 @@ from tests.deploy.tools import ROOT, Stacks, eventually, invoke, logged, succeed
 pytestmark = pytest.mark.slow
 
 READER = "111122223333"
+REDRIVE = "MemoryMonitoringRedrive[0-9A-F]{8}"
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +70,18 @@ def test_the_self_managed_handler_writes_its_records(memory):
         actor.session("late").add_turn(user=text, assistant="I see.")
     written = eventually(lambda: [r for r in actor.records() if r.text.startswith("Asked about")])
     assert [record.text for record in written] == ["Asked about order 4711."]
+
+
+def test_the_redrive_function_restarts_failed_extractions(service, memory):
+    session, actor = service.session(), memory.actor("gil", tenant="acme")
+    service.fail_next_extraction(strategy="facts")
+    actor.session("s").add_turn(user="I keep bees.")
+    assert list(actor.records(strategy="facts")) == []
+    [function] = [
+        id for name, id in Stacks(session).ids("SupportMemory").items() if re.fullmatch(REDRIVE, name)
+    ]
+    invoke(session, function, {})
+    assert [record.text for record in actor.records(strategy="facts")] == ["I keep bees."]
 
 
 def test_the_tenant_role_is_denied_its_neighbours_data(environment, service, memory):

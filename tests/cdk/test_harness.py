@@ -12,8 +12,8 @@ from agentcore_memory import (
     UserPreference,
 )
 from agentcore_memory_cdk import AgentHarness, AgentMemory, HarnessMemory, Retrieval, Scope, Truncation
-from tests.constructs.decisions import assert_decisions, request
-from tests.constructs.synthesis import ACCOUNT, HARNESS, REGION, memory_arn, new_stack, role, synth
+from tests.cdk.decisions import assert_decisions, request
+from tests.cdk.synthesis import ACCOUNT, HARNESS, REGION, memory_arn, new_stack, role, synth
 
 USED = {"CreateEvent", "DeleteEvent", "GetEvent", "ListEvents", "RetrieveMemoryRecords"}
 

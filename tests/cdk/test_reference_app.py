@@ -9,7 +9,7 @@ from cdk_nag import AwsSolutionsChecks
 
 from stacks.reader import ReaderStack
 from stacks.support import SupportStack
-from tests.constructs.synthesis import FLAGS, OTHER_ACCOUNT, POLICY, ROOT, Deployed, lint, new_app, synth
+from tests.cdk.synthesis import FLAGS, OTHER_ACCOUNT, POLICY, ROOT, Deployed, lint, new_app, synth
 
 
 @pytest.fixture(scope="module")

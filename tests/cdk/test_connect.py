@@ -11,7 +11,7 @@ from aws_cdk import aws_lambda as lambda_
 from agentcore_memory import ConfigurationError, MemorySpec, NamespaceVariable, Semantic
 from agentcore_memory.spec.environment import from_environment
 from agentcore_memory_cdk import AgentMemory, Scope
-from tests.constructs.synthesis import ACCOUNT, REGION, ROOT, function, memory_arn, new_stack, synth
+from tests.cdk.synthesis import ACCOUNT, REGION, ROOT, function, memory_arn, new_stack, synth
 
 SPEC = MemorySpec(name="support", strategies=[Semantic()])
 FUNCTION, LAYER = "AWS::Lambda::Function", "AWS::Lambda::LayerVersion"

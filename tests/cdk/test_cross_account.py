@@ -10,8 +10,8 @@ from aws_cdk import aws_sns as sns
 
 from agentcore_memory import ConfigurationError, MemorySpec, SelfManaged, Semantic
 from agentcore_memory_cdk import AgentMemory, ChangeFeed, Delivery, Scope, receiver_statements
-from tests.constructs.decisions import assert_decisions, request
-from tests.constructs.synthesis import (
+from tests.cdk.decisions import assert_decisions, request
+from tests.cdk.synthesis import (
     ACCOUNT,
     OTHER_ACCOUNT,
     POLICY,

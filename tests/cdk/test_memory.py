@@ -24,7 +24,7 @@ from agentcore_memory import (
 from agentcore_memory.spec.environment import from_environment
 from agentcore_memory.spec.render import render
 from agentcore_memory_cdk import AgentMemory, ChangeFeed, Scope
-from tests.constructs.synthesis import ACCOUNT, MEMORY, REGION, memory_arn, new_stack, role, synth
+from tests.cdk.synthesis import ACCOUNT, MEMORY, REGION, memory_arn, new_stack, role, synth
 
 NOVA = Override(model="amazon.nova-pro-v1:0", prompt="Keep order facts only.")
 EVENTS_ONLY = MemorySpec(name="support")

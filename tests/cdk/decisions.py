@@ -1,6 +1,6 @@
 """Requests to a memory as IAM sees them, decided by a simulator that we did not write."""
 
-from tests.constructs.synthesis import ACCOUNT, memory_arn
+from tests.cdk.synthesis import ACCOUNT, memory_arn
 from tests.iam_simulator.runner import ALLOWED, Case, simulate
 
 SERVICE = "bedrock-agentcore:"

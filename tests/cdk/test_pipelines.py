@@ -5,7 +5,7 @@ from aws_cdk import aws_sns as sns
 
 from agentcore_memory import ConfigurationError, MemorySpec, SelfManaged
 from agentcore_memory_cdk import AgentMemory, ChangeFeed, Delivery, Scope
-from tests.constructs.synthesis import MEMORY, function, memory_arn, new_app, new_stack, synth
+from tests.cdk.synthesis import MEMORY, function, memory_arn, new_app, new_stack, synth
 
 ORDERS = SelfManaged(name="orders", after_tokens=500, context_window=0)
 SPEC = MemorySpec(name="support", event_expiry_days=7, strategies=[ORDERS])

@@ -23,8 +23,8 @@ from agentcore_memory import (
     UserPreference,
 )
 from agentcore_memory_cdk import AgentMemory, Scope
-from tests.constructs.decisions import assert_decisions, request
-from tests.constructs.synthesis import ACCOUNT, memory_arn, new_stack, role, synth
+from tests.cdk.decisions import assert_decisions, request
+from tests.cdk.synthesis import ACCOUNT, memory_arn, new_stack, role, synth
 
 USER = "ana@example.com"
 DEFAULTS = [Semantic(ttl_days=40), UserPreference(ttl_days=40), Summary(), Episodic()]
@@ -97,7 +97,7 @@ def erase(actor, known):
     chat = actor.session("chat")
     chat.delete_event(next(chat.events()).id)
     actor.memory.delete_record(known.id, namespace=known.namespace)
-    chat.erase(settle=timedelta(0))
+    assert chat.erase().pending
     actor.erase(settle=timedelta(0))
     assert list(actor.records()) == []
 
@@ -118,7 +118,11 @@ WORK[redact] = ["converse", "erase"]
 
 def condition_keys(parameters):
     """The keys that the service's authorization reference gives a request."""
-    keys = {key: parameters[key] for key in ("actorId", "namespace", "namespacePath") if key in parameters}
+    keys = {
+        key: parameters[key]
+        for key in ("actorId", "sessionId", "namespace", "namespacePath")
+        if key in parameters
+    }
     variables = parameters.get("extractionConfig", {}).get("namespaceVariables", {})
     keys |= {f"namespaceVariable/{name}": value for name, value in variables.items()}
     for key, member in [("namespace", "namespaces"), ("sourceNamespace", "sourceNamespaces")]:

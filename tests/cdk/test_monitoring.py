@@ -8,7 +8,7 @@ from aws_cdk import aws_sns as sns
 
 from agentcore_memory import ConfigurationError, MemorySpec, SelfManaged
 from agentcore_memory_cdk import AgentMemory, ChangeFeed
-from tests.constructs.synthesis import ACCOUNT, REGION, function, memory_arn, new_stack, synth
+from tests.cdk.synthesis import ACCOUNT, REGION, function, memory_arn, new_stack, synth
 
 ALARM = "AWS::CloudWatch::Alarm"
 

@@ -3,7 +3,7 @@ import re
 import aws_cdk
 import pytest
 
-from tests.constructs.synthesis import HARNESS, MEMORY, POLICY, ROOT, new_app, synth
+from tests.cdk.synthesis import HARNESS, MEMORY, POLICY, ROOT, new_app, synth
 from tests.docs.blocks import python_blocks
 
 

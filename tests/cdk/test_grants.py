@@ -15,8 +15,8 @@ from agentcore_memory import (
     UserPreference,
 )
 from agentcore_memory_cdk import AgentMemory, Scope
-from tests.constructs.decisions import assert_decisions, request
-from tests.constructs.synthesis import ACCOUNT, MEMORY, REGION, function, memory_arn, new_stack, role, synth
+from tests.cdk.decisions import assert_decisions, request
+from tests.cdk.synthesis import ACCOUNT, MEMORY, REGION, function, memory_arn, new_stack, role, synth
 from tests.iam_simulator.runner import Case
 
 ORG = NamespaceVariable("org")
