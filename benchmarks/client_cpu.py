@@ -1,6 +1,5 @@
 """The client's own CPU time: a page of 100 events or records, and a cold start to the first reply."""
 
-import compileall
 import os
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from collections.abc import Callable
 import boto3
 from bedrock_agentcore.memory import MemorySessionManager
 
-import agentcore_memory
 from agentcore_memory import Memory
 from agentcore_memory.pacing import DEFAULT_QUOTAS
 from agentcore_memory.spec.environment import to_environment
@@ -75,7 +73,6 @@ def main() -> None:
         for title, fetches in (("events", events), ("records", records)):
             contenders = {name: of_100(fetch) for name, fetch in fetches.items()}
             report(f"A page of 100 {title}", interleaved(contenders, service.requests, rounds=200), by="cpu")
-        compileall.compile_dir(agentcore_memory.__path__[0], quiet=1)  # As pip does for the others.
         runs = [{name: cold_start(code) for name, code in COLD_STARTS.items()} for _ in range(15)]
         starts = {name: medians([run[name] for run in runs]) for name in COLD_STARTS}
         report("Cold start to first reply (peak: the whole process)", starts, by="cpu")

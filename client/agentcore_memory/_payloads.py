@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from agentcore_memory import _sdk_messages, _wire
+from agentcore_memory._sdk_messages import ENVELOPE
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.messages import Message, Role, ToolCall, ToolResult
 
@@ -37,7 +38,7 @@ def encode(messages: Iterable[Message]) -> list[Item]:
     if not outline:
         raise InvalidInput("There is nothing to store: every message is missing or empty.")
     plain = all(entry.keys() == {"role", "text"} and entry["text"] == 1 for entry in outline)
-    if not plain or any(_sdk_messages.resembles(item["conversational"]["content"]["text"]) for item in items):
+    if not plain or any(item["conversational"]["content"]["text"].startswith(ENVELOPE) for item in items):
         text = json.dumps({"acmem": 1, "messages": outline}, separators=(",", ":"))
         items += ({"blob": text[at : at + ITEM_BYTES]} for at in range(0, len(text), ITEM_BYTES))
     if len(items) > _ITEMS or len(json.dumps(items)) > _EVENT_BYTES:
@@ -76,7 +77,7 @@ def decode(items: list[Item]) -> tuple[Message, ...]:
     for item in items:
         if said := item.get("conversational"):
             role, text = _ROLES.get(said["role"], "other"), said["content"].get("text") or ""
-            if _sdk_messages.resembles(text):
+            if text.startswith(ENVELOPE):
                 messages += _sdk_messages.unwrap(role, text)
             else:
                 messages.append(Message(role, text))

@@ -7,13 +7,11 @@ from typing import Any
 
 from agentcore_memory.messages import Message, Role, ToolCall, ToolResult
 
+ENVELOPE = '{"message": {'
+"""How such a text starts."""
 MEDIA = ("image", "document", "video", "audio")
 
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-
-
-def resembles(text: str) -> bool:
-    return text.startswith('{"message": {')
 
 
 def unwrap(role: Role, text: str) -> list[Message]:

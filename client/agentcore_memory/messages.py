@@ -27,7 +27,7 @@ class ToolResult:
     is_error: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Like Event, not frozen: that would triple the cost of making one.
 class Message:
     role: Role
     content: Value | ToolCall | ToolResult
@@ -45,7 +45,7 @@ class Message:
         return json.dumps(content, ensure_ascii=False, default=lambda data: f"<{len(data)} bytes>")
 
 
-@dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
+@dataclass(slots=True)
 class Event:
     id: str
     timestamp: datetime

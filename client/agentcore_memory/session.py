@@ -250,7 +250,7 @@ class Session:
         ):
             events = [_history.read_event(wire) for wire in wires]
             if events:
-                self._clock.saw(max(event.timestamp for event in events))
+                self._clock.saw(max([event.timestamp for event in events]))
             yield events if everything else [event for event in events if event.branch == self._branch]
 
 

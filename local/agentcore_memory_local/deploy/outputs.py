@@ -12,7 +12,7 @@ _VARIABLE = re.compile(r"(?!AWS_)[A-Z][A-Z0-9_]*_(ARN|SPEC)")
 def variables(stacks: Iterable[Stack]) -> dict[str, str]:
     """The outputs whose description is a variable's name, such as AGENTCORE_MEMORY_ARN."""
     found: dict[str, tuple[str, str]] = {}
-    for stack in stacks:
+    for stack in sorted(stacks, key=lambda stack: stack.name):
         for output in stack.outputs:
             if not _VARIABLE.fullmatch(name := output.get("Description", "")):
                 continue
