@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench install prerequisites pins tools
+.PHONY: demo test test-lowest lint bench install prerequisites pins tools
 
 demo: install
 	$(BIN)/acmem local run --deploy -- python examples/tour.py
 
 test: lint tools
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-lowest: node_modules/.package-lock.json tools
+	uv venv --quiet --clear .venv-lowest
+	uv pip compile pyproject.toml --all-extras --resolution lowest-direct --no-deps --no-header --no-annotate \
+		-o .venv-lowest/lowest.txt
+	uv pip install --quiet --python .venv-lowest -r requirements-dev.txt --override .venv-lowest/lowest.txt pip -e .
+	PATH="$(CURDIR)/.venv-lowest/bin:$$PATH" .venv-lowest/bin/pytest -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

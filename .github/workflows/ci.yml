@@ -36,6 +36,22 @@ jobs:
         uses: mamba-org/setup-micromamba@v2
       - run: make test
 
+  lowest:
+    name: The lowest versions that pyproject.toml allows
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - run: pip install uv && make test-lowest
+
   no-extras:
     name: The client and the checks need only boto3
     runs-on: ubuntu-latest
