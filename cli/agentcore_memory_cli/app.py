@@ -7,6 +7,7 @@ from agentcore_memory_cli.archive.command import export, import_
 from agentcore_memory_cli.backfill.command import backfill
 from agentcore_memory_cli.check.command import check
 from agentcore_memory_cli.commands import conversations, cost, doctor, erase, memories, records, redrive, tail
+from agentcore_memory_cli.options import Command
 
 app = typer.Typer(
     help="Check, run locally and operate Amazon Bedrock AgentCore Memory.",
@@ -15,21 +16,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(check)
+command = app.command(cls=Command)
+command(check)
 app.add_typer(local.app, name="local")
-app.command("list")(memories.list_memories)
-app.command()(memories.show)
-app.command()(conversations.actors)
-app.command()(conversations.sessions)
-app.command()(conversations.transcript)
-app.command()(records.records)
-app.command()(records.search)
-app.command()(conversations.context)
-app.command()(tail.tail)
-app.command()(doctor.doctor)
-app.command()(redrive.redrive)
-app.command()(backfill)
-app.command()(export)
-app.command("import")(import_)
-app.command()(erase.erase)
-app.command()(cost.cost)
+app.command("list", cls=Command)(memories.list_memories)
+command(memories.show)
+command(conversations.actors)
+command(conversations.sessions)
+command(conversations.transcript)
+command(records.records)
+command(records.search)
+command(conversations.context)
+command(tail.tail)
+command(doctor.doctor)
+command(redrive.redrive)
+command(backfill)
+command(export)
+app.command("import", cls=Command)(import_)
+command(erase.erase)
+command(cost.cost)

@@ -1,43 +1,17 @@
 """Who has data in a memory. ListActors alone misses the actors who have only records."""
 
-import random
-import time
 from collections.abc import Iterable, Iterator
-from copy import copy
 from difflib import get_close_matches
 from functools import cache
 from shlex import quote
 from typing import Any, NamedTuple
 
-from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, Record, Throttled, _threads
+from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, Record, _threads
 from agentcore_memory._search import PAGE
 from agentcore_memory.layout import Area, fewest
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.strategies import RecordKind
 from agentcore_memory.spec.templates import ACTOR
-from agentcore_memory.transport import Json, Transport
-
-_PATIENCE = 60
-"""Seconds for which one request is tried again while it is throttled."""
-
-
-class _Patient(Transport):
-    def call(self, operation: str, *, paced: bool = False, hasty: bool = False, **parameters: Any) -> Json:
-        give_up_at = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                return super().call(operation, paced=True, **parameters)
-            except Throttled:
-                if time.monotonic() > give_up_at:
-                    raise
-                _threads.pause(random.uniform(0.5, 2))
-
-
-def patient(memory: Memory) -> Memory:
-    """The memory for long work: every request keeps to its quota, and sits out a minute of throttling."""
-    slow = copy(memory)
-    slow.transport = _Patient(**vars(memory.transport))
-    return slow
 
 
 def actor_for(memory: Memory, wire_id: str) -> Actor:
@@ -80,9 +54,12 @@ class Census:
         return self._owner(record.namespace, record.strategy_id, record.kind)
 
     def includes(self, record: Record) -> bool:
-        if not self._prefix or record.namespace.startswith(self._root + self._prefix):
+        """A template can put one tenant's actors in another's subtree, so the owner comes first."""
+        if not self._prefix:
             return True
-        return (self.owner(record) or "").startswith(self._prefix)
+        if "/" in (owner := self.owner(record) or ""):
+            return owner.startswith(self._prefix)
+        return record.namespace.startswith(self._root + self._prefix)
 
     def records(self, **options: Any) -> Iterator[Record]:
         """`options` are those of `Memory.records`."""

@@ -6,6 +6,7 @@ from typing import Any
 from agentcore_memory.spec.live import _member, from_live
 from agentcore_memory.spec.strategies import Extracting, SelfManaged, Strategy
 from agentcore_memory.transport import Json
+from agentcore_memory_checks.parameters import capitalised
 
 _FAMILIES = {
     "SEMANTIC": "Semantic",
@@ -83,7 +84,7 @@ def as_properties(live: Json) -> tuple[Json, list[str]]:
     inputs = {name: live[name] for name in _MEMORY_INPUTS if live.get(name)}
     if known := list(filter(None, declared.values())):
         inputs["memoryStrategies"] = known
-    return _capitalised(inputs), [name for name, strategy in declared.items() if not strategy]
+    return capitalised(inputs), [name for name, strategy in declared.items() if not strategy]
 
 
 def _declared(live: Json) -> Json | None:
@@ -113,9 +114,3 @@ def _place(live: Mapping[str, Any], *also: str) -> Json:
     templates = live.get("namespaceTemplates") or live.get("namespaces")
     members = {name: live.get(name) for name in ("memoryRecordSchema", *also)}
     return {name: value for name, value in (members | {"namespaceTemplates": templates}).items() if value}
-
-
-def _capitalised(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name[0].upper() + name[1:]: _capitalised(member) for name, member in value.items()}
-    return list(map(_capitalised, value)) if isinstance(value, list) else value

@@ -5,7 +5,20 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
+from typer.core import TyperCommand
+
 from agentcore_memory.errors import InvalidInput
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InvalidInput(f"Give {option.opts[0]} once: it takes one value.")
+        return super().parse_args(ctx, args)
 
 
 class OptionGroup:

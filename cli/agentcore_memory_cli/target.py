@@ -121,16 +121,13 @@ class _Actor(OptionGroup):
     actor: Annotated[
         str | None, Option("--actor", "-a", metavar="ID", help="The actor, as your application names them.")
     ] = None
-    var: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="A namespace variable. Repeatable.")
-    ] = None
 
 
 @dataclass(frozen=True)
 class Who(Tenant, _Actor):
     @property
     def variables(self) -> dict[str, str]:
-        return pairs(self.var, "--var")
+        return {}
 
     def open(self, memory: "Memory") -> "Actor":
         if self.actor is None:
@@ -138,6 +135,23 @@ class Who(Tenant, _Actor):
         if memory.spec.multi_tenant and self.tenant is None and not self.raw:
             raise InvalidInput(f"Memory {memory.id} is multi-tenant: pass --tenant with --actor.")
         return memory.actor(self.id(self.actor), tenant=self.tenant_in(memory), variables=self.variables)
+
+
+@dataclass(frozen=True)
+class Partition(Who):
+    """For the commands that read records, which namespace variables divide."""
+
+    var: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A namespace variable. Repeatable.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.var and self.actor is None:
+            raise InvalidInput("--var narrows an actor's records: pass --actor too.")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return pairs(self.var, "--var")
 
 
 def nothing_for(actor: "Actor", what: str) -> str:

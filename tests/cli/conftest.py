@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -48,6 +49,8 @@ def service():
 
 @pytest.fixture(scope="module")
 def acmem(service):
+    # A test run in a shell's background ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     unset = "AGENTCORE_MEMORY", "PYTHONUNBUFFERED"
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
     return Acmem(inherited | {"AWS_ENDPOINT_URL": service.endpoint_url, "PYTHONUTF8": "1"})

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from botocore.config import Config
 
 from agentcore_memory import (
     AccessDenied,
@@ -21,8 +22,10 @@ from agentcore_memory import (
     NotFound,
     RawId,
     Semantic,
+    Unavailable,
     UserPreference,
 )
+from agentcore_memory_cli import patience
 from agentcore_memory_cli.archive import jobs
 from agentcore_memory_cli.archive.exporting import export
 from agentcore_memory_cli.archive.importing import import_file
@@ -130,6 +133,51 @@ def test_an_actor_or_tenant_export_holds_nobody_else(new, file):
     assert sorted(line["text"] for line in lines_of(file, "record")) == texts(
         [*ana.records(), *silent.records()]
     )
+
+
+def test_a_tenant_export_lists_only_the_tenants_subtrees(new, file, local_service):
+    memory = new(replace(PLAIN, multi_tenant=True))
+    memory.actor("ana", tenant="acme").remember("Fact.")
+    assert export(memory, file, tenant="acme").records == 1
+    assert [r.parameters["namespacePath"] for r in local_service.requests("ListMemoryRecords")] == [
+        "/tenants/acme/"
+    ]
+
+
+def test_a_misspelt_id_replaces_no_backup(new, file):
+    memory = fill(new(EVERYTHING))
+    file.write_text("the earlier export")
+    with pytest.raises(InvalidInput, match=r"Did you mean --tenant acme\?"):
+        export(memory, file, tenant="Acme", overwrite=True)
+    with pytest.raises(InvalidInput, match="Did you mean --tenant acme --actor ana@example"):
+        export(memory.actor("Ana@example.com", tenant="acme"), file, overwrite=True)
+    assert file.read_text() == "the earlier export"
+
+
+@pytest.mark.parametrize("code", ["ThrottledException", "ServiceException"])
+def test_every_request_outlasts_botocores_retries(local_service, file, monkeypatch, code):
+    monkeypatch.setattr(patience.random, "uniform", lambda least, most: 0)
+    once = {"config": Config(retries={"total_max_attempts": 1}), "quotas": UNPACED}
+    source, target = (Memory(local_service.create(replace(PLAIN, name=name)), **once) for name in "ab")
+    for n in range(101):
+        source.actor("ana").session("s").add_turn(user=f"Fact {n}.")
+    for operation in (
+        "ListActors",
+        "ListSessions",
+        "GetMemoryRecord",
+        "CreateEvent",
+        "BatchCreateMemoryRecords",
+    ):
+        local_service.fail_next(operation, code, times=3)
+    for operation in ("ListEvents", "ListMemoryRecords"):
+        local_service.fail_next(operation, code, times=3, after=1)  # The second page.
+    export(source, file)
+    import_file(target, file)
+    assert contents(target) == contents(source)
+
+    local_service.fail_next("ListActors", "ServiceException", times=None)
+    with pytest.raises(Unavailable):
+        export(source, file, overwrite=True)
 
 
 def test_importing_twice_adds_nothing_even_while_listings_lag(new, file, local_service):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcore_memory import Memory, MemorySpec, NewRecord, Semantic
+from agentcore_memory import Memory, MemorySpec, NewRecord, RawId, Semantic
 from tests.cli.archive_data import EVERYTHING, UNPACED, contents, days_left, fill, kill_after, lines_of
 from tests.docs.blocks import python_blocks
 
@@ -74,14 +74,30 @@ def test_an_export_that_fails_into_a_pipe_is_refused_at_the_other_end(acmem, new
 
 def test_a_killed_export_leaves_the_earlier_file_as_it_was(acmem, new, file, service):
     memory = new(PLAIN)
-    memory.actor("ana").remember([f"fact {n}" for n in range(200)])
+    memory.actor("ana").remember([f"fact {n}" for n in range(20)])
     file.write_text("the earlier export")
+    service.fail_next(
+        "GetMemoryRecord", "ThrottledException", times=None, after=3
+    )  # So that it cannot finish.
     exporting = acmem.start("export", file, "-m", memory.id, "--overwrite")
     assert kill_after(exporting, lambda: service.requests("GetMemoryRecord"), 3)
     assert file.read_text() == "the earlier export"
     (unfinished,) = file.parent.glob("*.partial")
     assert unfinished.stat().st_mode & 0o077 == 0
     acmem("import", unfinished, "-m", memory.id, status=2)
+
+
+def test_two_actors_are_refused_rather_than_one_dropped(acmem, new, file):
+    said = acmem("export", file, "-m", new(PLAIN).id, "-a", "ana", "-a", "bob", status=2).stderr
+    assert "Give --actor once" in said
+
+
+def test_import_takes_a_raw_tenant_as_export_does(acmem, new, file):
+    source, target = new(replace(PLAIN, multi_tenant=True)), new(PLAIN)
+    source.actor("ana", tenant=RawId("org:1")).remember("Hers.")
+    for command, memory in (("export", source), ("import", target)):
+        acmem(command, file, "-m", memory.id, "--tenant", "org:1", "--raw")
+    assert [record.text for record in target.actor("ana").records()] == ["Hers."]
 
 
 def test_refused_records_give_exit_1_and_their_lines(acmem, new, file, service):

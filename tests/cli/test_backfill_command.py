@@ -1,6 +1,8 @@
 """`acmem backfill` as a process."""
 
 import random
+import signal
+import time
 from collections import defaultdict
 from itertools import count
 
@@ -71,6 +73,17 @@ def test_the_default_pace_is_never_throttled(acmem, memory, file, service):
     service.enforce_quotas()
     acmem("backfill", write(file, 25), "-m", memory.id)
     assert [request.error for request in service.requests("IngestData")] == [None] * 25
+
+
+def test_ctrl_c_does_not_sit_out_throttling(acmem, memory, file, service):
+    service.fail_next("IngestData", "ThrottledException", times=None)
+    with acmem.start("backfill", write(file, 1), "-m", memory.id) as process:
+        while not service.requests("IngestData") and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[1]
+    assert (process.returncode, "Not finished" in said) == (130, True)
+    assert len(service.requests("IngestData")) <= 10  # botocore's five attempts, at most twice.
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import pytest
 
 from agentcore_memory import NamespaceVariable, NewRecord, Semantic, Summary
 from agentcore_memory.spec.environment import to_environment
+from agentcore_memory_cli.erasure import WholeTenant, erase
 from tests.cli.tools import FAST, denied, foreign_event, in_terminal, spec
 
 NOW = "--yes", "--settle", 0, *FAST
@@ -29,6 +30,11 @@ def contents(memory):
     """The ids of the actors who have events, and every namespace that has records."""
     with_events = {actor.wire_id for actor in memory.actors() if actor.sessions()}
     return with_events, {record.namespace for record in memory.records(subtree="/")}
+
+
+def hold_deletes(service, after):
+    """The command cannot finish until the faults are cleared, however late the test is."""
+    service.fail_next("DeleteEvent", "ThrottledException", times=None, after=after)
 
 
 def wait_for_deletes(service, process, number):
@@ -85,11 +91,13 @@ def test_a_tenant_goes_whole_and_its_look_alikes_stay(acmem, service, namespace)
 
 def test_an_actor_who_joins_a_tenant_meanwhile_goes_too(acmem, service):
     memory = service.memory(spec(multi_tenant=True))
-    talk(memory.actor("ana", tenant="acme"), turns=10)
+    talk(memory.actor("ana", tenant="acme"))
     service.clear_requests()
+    hold_deletes(service, after=0)
     with acmem.start("erase", "-m", memory.id, "-t", "acme", "--all-actors", "-y", "--settle", 0) as process:
         wait_for_deletes(service, process, 1)
         memory.actor("late", tenant="acme").remember("Just in")
+        service.clear_faults()
         process.communicate()
     assert (process.returncode, contents(memory)) == (0, (set(), set()))
 
@@ -155,16 +163,44 @@ def test_recent_writes_leave_it_pending_even_on_a_second_run(acmem, memory):
 def test_waiting_catches_late_records(acmem, service):
     memory = service.memory(spec(Semantic(), multi_tenant=True))
     service.hold_extraction()
-    soon = datetime.now(UTC) + timedelta(minutes=5)  # It counts as just written, however slow the machine.
-    memory.actor("ana", tenant="acme").session("s").add_turn(user="I live in Oslo.", timestamp=soon)
-    options = "-t", "acme", "--all-actors", "--yes", "--wait", "--settle", 3, *FAST
+    talk(memory.actor("ana", tenant="acme"))
+    options = "-t", "acme", "--all-actors", "--yes", "--wait", *FAST
     with acmem.start("erase", "-m", memory.id, *options) as process:
         said = process.stderr.readline()
-        service.release_extraction()
-        receipt = process.communicate()[0]
+        process.kill()
     assert "Waiting until" in said
-    assert (process.returncode, "records  1" in receipt) == (0, True)
+
+    class Later(WholeTenant):
+        """The wait is over as soon as it has been announced."""
+
+        def erase(self, *, wait=False, **options):
+            if wait:
+                return super().erase(wait=True, settle=timedelta(0))
+            return replace(super().erase(**options), rerun_at=datetime.now(UTC))
+
+    receipt = erase(Later(memory, "acme"), wait=True, on_wait=lambda _: service.release_extraction())
+    assert (receipt.status, receipt.records) == ("complete", 1)
     assert contents(memory) == (set(), set())
+
+
+def test_a_tenants_subtree_can_hold_a_neighbour_who_stays(acmem, service, tmp_path):
+    facts = Semantic(namespace="/tenants/{desk}/{actorId}/")
+    memory = service.memory(spec(facts, multi_tenant=True, namespace_variables=[NamespaceVariable("desk")]))
+    talk(memory.actor("bob", tenant="globex", variables={"desk": "acme"}))
+    others = contents(memory)
+    talk(memory.actor("ana", tenant="acme", variables={"desk": "globex"}))
+
+    scope = "-m", memory.id, "-t", "acme"
+    assert [record["namespace"] for record in acmem.json("records", *scope)] == ["/tenants/globex/acme/ana/"]
+    assert acmem.json("export", file := tmp_path / "acme.jsonl", *scope)["records"] == 1
+    assert "bob" not in file.read_text()
+    acmem("erase", *scope, "--all-actors", *NOW)
+    assert contents(memory) == others
+
+
+def test_the_receipt_admits_to_records_that_no_template_places(acmem, memory):
+    memory.write_records([NewRecord("By another tool", namespace="/users/ana/")])
+    assert "Records outside /actors/{actorId}/" in acmem("erase", "-m", memory.id, "-a", "ana", *NOW).stdout
 
 
 def test_records_that_are_still_listed_are_work_left_undone(acmem, service):
@@ -217,9 +253,11 @@ def test_it_survives_kills(acmem, service, tenants):
     (memory, left, command), chance = tenants, random.Random(7)
     for _ in range(4):
         service.clear_requests()
+        hold_deletes(service, after=(point := chance.randint(1, 8)))
         with acmem.start(*command) as process:
-            wait_for_deletes(service, process, chance.randint(1, 8))
+            wait_for_deletes(service, process, point)
             process.kill()
+        service.clear_faults()
         assert process.returncode == -signal.SIGKILL
     acmem(*command, *FAST)
     assert contents(memory) == left
@@ -240,9 +278,9 @@ def test_it_sits_out_throttling(acmem, service, tenants):
 def test_ctrl_c_stops_the_deleting(acmem, service, tenants):
     *_, command = tenants
     service.clear_requests()
-    with acmem.start(*command, "--quota", "DeleteEvent=5") as process:
+    with acmem.start(*command, "--quota", "DeleteEvent=0.1") as process:
         wait_for_deletes(service, process, 1)
         process.send_signal(signal.SIGINT)
         stdout, stderr = process.communicate()
     assert (process.returncode, stdout, "Traceback" in stderr) == (130, "", False)
-    assert len(service.requests("DeleteEvent")) < 20
+    assert len(service.requests("DeleteEvent")) < 8

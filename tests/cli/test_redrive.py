@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import pytest
 
 from agentcore_memory import Semantic
@@ -28,8 +26,9 @@ def test_a_dry_run_groups_jobs_with_their_remedies(acmem, service, memory):
 def test_retryable_jobs_restart_a_second_apart_and_the_rest_on_request(acmem, service, memory):
     result = acmem.json("redrive", "-m", memory.id, status=1)
     assert (result["restarted"], [job["reason"] for job in result["remaining"]]) == (2, [DENIED])
-    ((first, second),) = pairwise(service.requests("StartMemoryExtractionJob"))
-    assert second.time - first.time > 0.5
+    listed = service.requests("ListMemoryExtractionJobs")[0]
+    _, second = service.requests("StartMemoryExtractionJob")
+    assert second.time - listed.time > 1
     assert acmem.json("redrive", "-m", memory.id, "--reason", "access_denied")["remaining"] == []
     assert len(list(memory.records(subtree="/"))) == 3
 

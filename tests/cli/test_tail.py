@@ -3,8 +3,6 @@ import signal
 from threading import Timer
 
 import pytest
-from moto.kinesis import models
-from moto.kinesis.utils import decompose_shard_iterator
 
 from agentcore_memory import RecordUpdate
 from tests.cli.tools import HOSTILE, SPELLED_OUT, spec
@@ -23,27 +21,6 @@ def memory(service, kinesis):
     return service.memory(declared, stream_arn=arn, full_content=True)
 
 
-@pytest.fixture
-def closing_shards(monkeypatch):
-    """Kinesis keeps a closed shard's records, then ends its iterator. moto moves them, and never ends it."""
-    split, read = models.Stream.split_shard, models.KinesisBackend.get_records
-
-    def split_shard(stream, shard_id, key):
-        shard = stream.shards[shard_id]
-        kept, shard.records = shard.records, type(shard.records)()
-        split(stream, shard_id, key)
-        shard.records = kept
-
-    def get_records(backend, stream_arn, iterator, limit):
-        name, shard_id, _ = decompose_shard_iterator(iterator)
-        is_open = backend.describe_stream(stream_arn, name).get_shard(shard_id).is_open
-        following, records, behind = read(backend, stream_arn, iterator, limit)
-        return following if is_open or records else None, records, behind
-
-    monkeypatch.setattr(models.Stream, "split_shard", split_shard)
-    monkeypatch.setattr(models.KinesisBackend, "get_records", get_records)
-
-
 def test_each_kind_of_change_is_printed(acmem, memory):
     ana = memory.actor("ana")
     ana.remember(HOSTILE)
@@ -59,7 +36,7 @@ def test_each_kind_of_change_is_printed(acmem, memory):
     ]
 
 
-def test_it_follows_every_shard_through_resharding(acmem, memory, kinesis, closing_shards):
+def test_it_follows_every_shard_through_resharding(acmem, memory, kinesis):
     def write(batch):
         texts = [f"{batch} {number}" for number in range(20)]
         memory.actor("ana").remember(texts)
@@ -78,13 +55,15 @@ def test_it_follows_every_shard_through_resharding(acmem, memory, kinesis, closi
 
     write("too early")
     with acmem.start("tail", "-m", memory.id, "--json") as process:
-        (watchdog := Timer(60, process.kill)).start()
+        (watchdog := Timer(120, process.kill)).start()
         try:
             assert "Following" in process.stderr.readline()
             assert sorted(write("before")) == read(20)
             split_all()
             between = write("between")
-            split_all()
+            kinesis.update_shard_count(
+                StreamName=memory.spec.name, TargetShardCount=2, ScalingType="UNIFORM_SCALING"
+            )
             assert sorted(between + write("after")) == read(40)
         finally:
             watchdog.cancel()

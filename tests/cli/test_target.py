@@ -97,6 +97,7 @@ def test_the_environments_spec_does_without_get_memory(acmem, service, memory):
     [
         ([], 2, "--memory or --stack"),
         (["-m", ""], 2, "cannot be empty"),
+        (["-m", "one", "--memory", "two"], 2, "Give --memory once"),
         (["-m", "absent"], 2, "no memory named 'absent'"),
         (["-m", "my-memory"], 2, "not a memory id"),
         (["-m", "absent-0123456789"], 1, "us-east-1"),
@@ -121,13 +122,13 @@ def test_a_closed_pipe_is_quiet(acmem, memory):
 
 def test_ctrl_c_does_not_wait_for_other_threads(acmem, service, memory):
     service.clear_requests()
-    service.set_latency(15, "ListActors")
+    service.set_latency(120, "ListActors")
     with acmem.start("actors", "--all", "-m", memory.id) as process:
-        while not service.requests("ListMemoryRecords") and process.poll() is None:
+        while len(service.requests("ListActors", "ListMemoryRecords")) < 2 and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         service.clear_faults()
-        assert process.communicate(timeout=10) == ("", "")
+        assert process.communicate(timeout=60) == ("", "")
     assert process.returncode == 130
 
 

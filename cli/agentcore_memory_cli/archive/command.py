@@ -1,17 +1,16 @@
 """`acmem export` and `acmem import`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from agentcore_memory.errors import InvalidInput, Throttled, Unavailable
+from agentcore_memory.errors import InvalidInput
 from agentcore_memory_cli import output
 from agentcore_memory_cli.options import grouped, pairs
 from agentcore_memory_cli.output import AsJson, count
+from agentcore_memory_cli.stopping import stoppable
 from agentcore_memory_cli.target import Target, Tenant, Who
 
 if TYPE_CHECKING:
@@ -22,15 +21,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Check the file and count, but
 ProgressFile = Annotated[
     Path | None, Option(metavar="PATH", help="Where to keep progress. By default, beside FILE.")
 ]
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except (Throttled, Unavailable, KeyboardInterrupt):
-        output.note("Stopped. Run the same command again to resume.")
-        raise
+RESUME = "Not finished. The same command takes up what is left."
 
 
 @grouped
@@ -39,10 +30,7 @@ def export(
         Path, Argument(metavar="FILE", help="JSON Lines to write; - for stdout.", readable=False)
     ],
     target: Target,
-    scope: Tenant,
-    actor: Annotated[
-        str | None, Option("--actor", "-a", metavar="ID", help="Only this actor's data.")
-    ] = None,
+    who: Who,
     skip_expiry: Annotated[
         bool, Option("--skip-expiry", help="Don't read when records expire, which goes at 20 a second.")
     ] = False,
@@ -58,15 +46,16 @@ def export(
     if piped and as_json:
         raise InvalidInput("The export itself goes to stdout: drop --json, or name a file.")
     memory = target.open(live=True)
-    exported = export(
-        memory if actor is None else Who(actor=actor, tenant=scope.tenant, raw=scope.raw).open(memory),
-        Path("-") if piped else file,
-        tenant=scope.tenant_in(memory) if actor is None else None,
-        expiry=not skip_expiry,
-        overwrite=overwrite,
-        progress=output.progress,
-        note=output.note,
-    )
+    with stoppable("The export is not finished. Run it again."):
+        exported = export(
+            memory if who.actor is None else who.open(memory),
+            Path("-") if piped else file,
+            tenant=who.tenant_in(memory) if who.actor is None else None,
+            expiry=not skip_expiry,
+            overwrite=overwrite,
+            progress=output.progress,
+            note=output.note,
+        )
     if as_json:
         return output.print_json(exported)
     say = output.note if piped else output.say
@@ -80,12 +69,9 @@ def export(
 def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="What `acmem export` wrote; - for stdin.")],
     target: Target,
+    scope: Tenant,
     strategy: Annotated[
         list[str] | None, Option(metavar="OLD=NEW", help="A strategy that has another name here. Repeatable.")
-    ] = None,
-    tenant: Annotated[
-        str | None,
-        Option("--tenant", "-t", metavar="ID", help="The tenant, if only one of the memories has tenants."),
     ] = None,
     ttl_days: Annotated[
         str | None, Option(metavar="N|strategy|never", help="Give records this TTL, not their own expiry.")
@@ -94,17 +80,20 @@ def import_(
     progress_file: ProgressFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write what an export has and a memory lacks. Run it again to resume."""
+    """Write what an export has and a memory lacks. Run it again to resume.
+
+    If only one of the two memories has tenants, --tenant names the one that the actors join or leave.
+    """
     from agentcore_memory_cli.archive.importing import import_file
 
     strategies, ttl = pairs(strategy, "--strategy"), _expiry(ttl_days)
     memory = target.open(live=True)
-    with resumable():
+    with stoppable(RESUME):
         imported = import_file(
             memory,
             file,
             strategies=strategies,
-            tenant=tenant,
+            tenant=None if scope.tenant is None else scope.id(scope.tenant),
             ttl_days=ttl,
             dry_run=dry_run,
             progress_file=progress_file,

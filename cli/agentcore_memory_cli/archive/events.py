@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
@@ -16,9 +16,10 @@ from agentcore_memory._history import MAIN
 from agentcore_memory.transport import Json
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.exporting import event_pages
-from agentcore_memory_cli.archive.jobs import Advance, Problems, patiently
+from agentcore_memory_cli.archive.jobs import Advance, Problems
 from agentcore_memory_cli.archive.loading import digest
 from agentcore_memory_cli.archive.storage import Database, Journal
+from agentcore_memory_cli.patience import workers
 
 _SESSIONS_AT_ONCE = 48  # At 5 events a second each, they fill the account's 200.
 _MILLISECOND = timedelta(milliseconds=1)
@@ -69,7 +70,7 @@ class EventImport:
                     return
                 self._session(session[0], session[1], advance)
 
-        with ThreadPoolExecutor(_SESSIONS_AT_ONCE) as pool:
+        with workers(_SESSIONS_AT_ONCE) as pool:
             try:
                 for worker in as_completed([pool.submit(work) for _ in range(_SESSIONS_AT_ONCE)]):
                     worker.result()
@@ -85,7 +86,7 @@ class EventImport:
         )
         events = list(map(_Event._make, rows))
         times = dict(_untied(events))
-        existing = patiently(lambda: self._existing(actor, session))
+        existing = self._existing(actor, session)
         new_ids: dict[str | None, str] = {}
         refused = False
         for event in _roots_first(events):
@@ -136,9 +137,7 @@ class EventImport:
                 "extractionMode": "SKIP",
                 "clientToken": self._journal.setdefault("event", key, uuid.uuid4().hex),
             }
-            stored = patiently(lambda: self._memory.transport.call("CreateEvent", paced=True, **request))[
-                "event"
-            ]
+            stored = self._memory.transport.call("CreateEvent", **request)["event"]
         rooted = root and (stored.get("branch") or {}).get("rootEventId") in (None, root)
         self._count(written=1, retimed=time != event.timestamp, rootless=bool(event.root and not rooted))
         return str(stored["eventId"])

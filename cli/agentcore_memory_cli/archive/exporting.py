@@ -16,9 +16,10 @@ from agentcore_memory.pacing import overlapped
 from agentcore_memory.spec import ids
 from agentcore_memory.transport import Json
 from agentcore_memory_cli.archive import format
-from agentcore_memory_cli.archive.jobs import Progress, duration, fetch_record, no_progress, patiently
-from agentcore_memory_cli.archive.relocation import Origin
+from agentcore_memory_cli.archive.jobs import Progress, duration, fetch_record, no_progress
 from agentcore_memory_cli.archive.storage import PIPE, scratch
+from agentcore_memory_cli.census import Census, actor_for, look_alikes, typed
+from agentcore_memory_cli.patience import patient
 
 _WORTH_SAYING = 10  # Seconds.
 
@@ -45,22 +46,25 @@ def export(
 
     `expiry` costs one request a record; without it, import has to be given a TTL. `note` is told that cost.
     """
+    scope: tuple[ids.Id | None, ids.Id | None] = None, tenant
     if isinstance(source, Actor):
         if source.variables or tenant is not None:
             raise InvalidInput("An actor is exported whole: leave out namespace variables and tenant=.")
-        memory, actors, records = source.memory, iter([source]), source.records()
+        memory = patient(source.memory)
+        actor = actor_for(memory, source.wire_id)
+        actors, records, scope = iter([actor]), actor.records(), typed(actor)
         header = format.header_line(memory, source.wire_id, None)
     else:
-        memory, records = source, source.records(subtree="/")
+        memory = patient(source)
+        actors, records = memory.actors(tenant=tenant), Census(memory, tenant).records()
         header = format.header_line(memory, None, None if tenant is None else ids.encode_tenant(tenant))
-        actors = memory.actors(tenant=tenant)
-        if tenant is not None:  # ListActors omits those who have only records, so namespaces must tell.
-            origin = Origin(header)
-            records = (r for r in records if origin.tenant_of(r.namespace, r.strategy) == header["tenant"])
     with _destination(path, overwrite) as file:
         file.write(format.dump(header))
         events = _write_events(file, actors, progress)
         listed, written = _write_records(file, memory, records, expiry, progress, note)
+        if any(scope) and not events and not listed:  # A misspelt id must not pass for a backup.
+            hint = look_alikes(memory.actors(), *scope)
+            raise InvalidInput(f"Nothing was exported: the memory holds nothing under this id.{hint}")
         file.write(format.dump(format.end_line(events, written)))
     return Exported(events, written, listed - written)
 
@@ -68,27 +72,23 @@ def export(
 def event_pages(memory: Memory, actor_id: str, session_id: str) -> Iterator[list[Json]]:
     """A session's events on all branches, as the service gives them."""
     return memory.transport.pages(
-        "ListEvents", "events", paced=True, actorId=actor_id, sessionId=session_id, includePayloads=True
+        "ListEvents", "events", actorId=actor_id, sessionId=session_id, includePayloads=True
     )
 
 
 def _write_events(file: BinaryIO, actors: Iterator[Actor], progress: Progress) -> int:
-    def sessions_of(actor: Actor) -> list[Session]:
-        actor.memory.transport.quotas.wait("ListSessions", None, None)
-        return patiently(actor.sessions)[::-1]
-
     def begin_listing(session: Session) -> Iterator[list[Json]]:
         """Only the first page is fetched ahead, so that long sessions do not pile up in memory."""
         pages = event_pages(session.actor.memory, session.actor.wire_id, session.wire_id)
         return chain([next(pages)], pages)
 
-    sessions = chain.from_iterable(overlapped(sessions_of, actors, 8))
+    sessions = chain.from_iterable(overlapped(lambda actor: actor.sessions()[::-1], actors, 8))
     count = 0
     with (
         scratch("CREATE TABLE events (time, id, line, PRIMARY KEY (time, id))") as sorter,
         progress("Events", None) as advance,
     ):
-        for pages in overlapped(lambda session: patiently(lambda: begin_listing(session)), sessions, 24):
+        for pages in overlapped(begin_listing, sessions, 24):
             for page in pages:
                 lines = map(format.event_line, page)
                 rows = ((line["timestamp"], line["id"], format.dump(line)) for line in lines)

@@ -1,16 +1,11 @@
-"""What backfill, export and import share: progress, reports by line, and patience."""
+"""What backfill, export and import share: progress, and reports by line."""
 
-import random
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
-from agentcore_memory import InvalidInput, Memory, NotFound, Record, Throttled, Unavailable
-
-R = TypeVar("R")
+from agentcore_memory import InvalidInput, Memory, NotFound, Record, _threads
 
 Advance = Callable[[int], object]
 Progress = Callable[[str, int | None], AbstractContextManager[Advance]]
@@ -20,7 +15,6 @@ HIDDEN_WHEN_NEW = timedelta(minutes=1)
 """How long AWS has been said to answer "not found" for a record that it has just created."""
 
 _SHOWN, _SHOWN_OF_EACH = 20, 10
-_PAUSES = (1, 3, 9)
 
 
 def no_progress(doing: str, total: int | None) -> AbstractContextManager[Advance]:
@@ -56,35 +50,19 @@ class Problems:
             raise InvalidInput(f"{source} has {bad}, so nothing was sent.\n{self}")
 
 
-def patiently(request: Callable[[], R]) -> R:
-    """Outlast throttling or failure that botocore's own retries did not. It must be safe to repeat."""
-    for seconds in _PAUSES:
-        try:
-            return request()
-        except (Throttled, Unavailable):
-            time.sleep(seconds * random.uniform(0.5, 1))
-    return request()
-
-
 def fetch_record(memory: Memory, id: str, namespace: str, created_at: datetime) -> Record | None:
     """The record as it is now, whatever listings say; None if it is gone."""
     while True:
         try:
-            reply = patiently(
-                lambda: memory.transport.call(
-                    "GetMemoryRecord", paced=True, memoryRecordId=id, namespace=namespace or None
-                )
-            )
+            reply = memory.transport.call("GetMemoryRecord", memoryRecordId=id, namespace=namespace or None)
             return memory._backend.read_record(reply["memoryRecord"])
         except NotFound:
             left = (created_at + HIDDEN_WHEN_NEW - datetime.now(UTC)).total_seconds()
             if not 0 < left < 2 * HIDDEN_WHEN_NEW.total_seconds():  # Further off, the clocks disagree.
                 # A missing record and a missing memory look alike, but only the second fails this.
-                memory.transport.call(
-                    "ListMemoryRecords", paced=True, namespace=namespace or "/", maxResults=1
-                )
+                memory.transport.call("ListMemoryRecords", namespace=namespace or "/", maxResults=1)
                 return None
-            time.sleep(min(left, 1))
+            _threads.pause(min(left, 1))
 
 
 def duration(seconds: float) -> str:

@@ -23,7 +23,7 @@ from agentcore_memory.pacing import overlapped
 from agentcore_memory.records import Ttl
 from agentcore_memory.spec.templates import slashed
 from agentcore_memory_cli.archive import format
-from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, fetch_record, patiently
+from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, fetch_record
 from agentcore_memory_cli.archive.loading import new_record, record_digest
 from agentcore_memory_cli.archive.storage import Database, Journal
 
@@ -111,7 +111,6 @@ class RecordImport:
         self._database.run("CREATE INDEX records_by_state ON records (digest, state)")
 
         def mark(scope: dict[str, Any]) -> None:
-            self._memory.transport.quotas.wait("ListMemoryRecords", None, None)
             for record in self._memory.records(**scope):
                 self._database.run(
                     "UPDATE records SET state = ?1 WHERE number = (SELECT number FROM records "
@@ -166,16 +165,13 @@ class RecordImport:
             noted = {"records": contents, "ids": ids, "ttl_days": batch.ttl_days, "at": time.time()}
             self._journal.put("batch", batch.token, noted)
 
-        def write() -> Any:
-            try:
-                return self._memory.write_records(records, idempotency_key=batch.token)
-            except PartialFailure as error:
-                if isinstance(error.__cause__, AgentCoreMemoryError):  # A whole request failed.
-                    raise error.__cause__ from None
-                return error.result
-
         note(batch.rows, [])
-        result = patiently(write)
+        try:
+            result = self._memory.write_records(records, idempotency_key=batch.token)
+        except PartialFailure as error:
+            if isinstance(error.__cause__, AgentCoreMemoryError):  # A whole request failed.
+                raise error.__cause__ from None
+            result = error.result
         failed = {failure.position for failure in result.failures}
         stored = [row for at, row in enumerate(batch.rows) if at not in failed]
         if len(result.ids) == len(stored):  # The reply to a repeated token may name no ids.

@@ -20,11 +20,9 @@ class Origin:
         self.homes = [Home(h["name"], h["kind"], Template(h["template"])) for h in header["homes"]]
         self._roots = MemorySpec(name="origin", multi_tenant=self.multi_tenant).root.subtree({})
 
-    def home_of(
-        self, namespace: str, name: str | None, kind: str | None
-    ) -> tuple[Home, dict[str, str]] | None:
+    def home_of(self, namespace: str, name: str | None, kind: str) -> tuple[Home, dict[str, str]] | None:
         """The template that a record fits, and the values in it."""
-        homes = [home for home in self.homes if home.name == name and kind in (None, home.kind)]
+        homes = [home for home in self.homes if (home.name, home.kind) == (name, kind)]
         fits = [(home, found) for home in homes if (found := home.template.match(namespace)) is not None]
         fits = [fit for fit in fits if STRATEGY not in fit[1] or strategy_name(fit[1][STRATEGY]) == name]
         return min(fits, key=lambda fit: fit[1].get(ACTOR, "").count("/"), default=None)
@@ -34,12 +32,6 @@ class Origin:
         *actor, rest = namespace.removeprefix(self._roots).split("/", 1 + self.multi_tenant)
         whole = namespace.startswith(self._roots) and len(actor) == 1 + self.multi_tenant
         return ("/".join(actor), rest) if whole else None
-
-    def tenant_of(self, namespace: str, name: str | None) -> str | None:
-        if (fit := self.home_of(namespace, name, None)) and ACTOR in fit[1]:
-            return fit[1][ACTOR].partition("/")[0]
-        beneath = namespace.startswith(self._roots)
-        return namespace.removeprefix(self._roots).partition("/")[0] if beneath else None
 
 
 class Place(NamedTuple):

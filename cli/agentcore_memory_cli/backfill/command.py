@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from agentcore_memory_cli import output
-from agentcore_memory_cli.archive.command import DryRun, ProgressFile, resumable
+from agentcore_memory_cli.archive.command import RESUME, DryRun, ProgressFile
 from agentcore_memory_cli.options import grouped, pairs
 from agentcore_memory_cli.output import AsJson, count
+from agentcore_memory_cli.stopping import stoppable
 from agentcore_memory_cli.target import Target
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def backfill(
         encoding=encoding,
     )
     memory = target.open(live=True)
-    with resumable():
+    with stoppable(RESUME):
         plan = job.backfill(
             memory,
             file,

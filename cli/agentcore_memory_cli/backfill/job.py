@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from agentcore_memory import AccessDenied, InvalidInput, Memory, RawId, Rejected
-from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, no_progress, patiently
+from agentcore_memory_cli.archive.jobs import Advance, Problems, Progress, no_progress
 from agentcore_memory_cli.archive.storage import (
     Database,
     Journal,
@@ -29,6 +29,7 @@ from agentcore_memory_cli.backfill.columns import Fields, Reading
 from agentcore_memory_cli.backfill.entries import Entries, Entry
 from agentcore_memory_cli.backfill.plan import TOKENS_PER_MINUTE, Request, Schedule, requests
 from agentcore_memory_cli.backfill.table import ROW_LIMIT, read_rows
+from agentcore_memory_cli.patience import patient, workers
 
 T = TypeVar("T")
 
@@ -107,7 +108,7 @@ def backfill(
             if not dry_run:
                 unsent = (request for request in _requests(database) if not is_sent(request))
                 with progress("Sending", plan.requests) as advance:
-                    _send(memory, unsent, journal, schedule(evenly=evenly), advance)
+                    _send(patient(memory), unsent, journal, schedule(evenly=evenly), advance)
     return plan
 
 
@@ -201,16 +202,14 @@ def _send(
     def send(request: Request) -> None:
         first, key = request.first, request.key
         variables, metadata = json.loads(first.labels)
-        ingest = partial(
-            memory.actor(RawId(first.actor), variables=variables).ingest,
-            request.messages,
-            session=RawId(first.session),
-            timestamp=datetime.fromtimestamp(first.seconds or began, UTC),
-            metadata=metadata,
-            idempotency_key=run + key,
-        )
         try:
-            patiently(ingest)
+            memory.actor(RawId(first.actor), variables=variables).ingest(
+                request.messages,
+                session=RawId(first.session),
+                timestamp=datetime.fromtimestamp(first.seconds or began, UTC),
+                metadata=metadata,
+                idempotency_key=run + key,
+            )
         except Rejected as error:
             message = f"The request that starts at line {first.line} was refused. {error}"
             raise Rejected(message, error.operation, error.code) from None
@@ -219,7 +218,7 @@ def _send(
 
     started = time.monotonic()
     flying: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
+    with workers(_IN_FLIGHT) as pool:
         for request in unsent:
             # A session's parts must arrive in their order.
             while flying and (request.part or flying[0].done() or len(flying) == _IN_FLIGHT):

@@ -17,7 +17,7 @@ from agentcore_memory_cli.output import (
     table,
     when,
 )
-from agentcore_memory_cli.target import Target, Tenant, Who, nothing_for
+from agentcore_memory_cli.target import Partition, Target, Tenant, Who, nothing_for
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -106,7 +106,7 @@ def transcript(
 @grouped
 def context(
     target: Target,
-    who: Who,
+    who: Partition,
     filters: Filters,
     query: Annotated[str, Argument(help="What the user has just said.")],
     session: Annotated[

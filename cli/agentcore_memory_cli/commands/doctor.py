@@ -10,7 +10,7 @@ from typer import Option
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory_cli.options import grouped
 from agentcore_memory_cli.output import AsJson, count, print_json_list, progress, say
-from agentcore_memory_cli.target import Target, Who
+from agentcore_memory_cli.target import Partition, Target
 
 _STYLES = {"problem": "red", "warning": "yellow", "unchecked": "yellow", "skipped": "dim"}
 
@@ -18,7 +18,7 @@ _STYLES = {"problem": "red", "warning": "yellow", "unchecked": "yellow", "skippe
 @grouped
 def doctor(
     target: Target,
-    who: Who,
+    who: Partition,
     spec: Annotated[
         str | None,
         Option(metavar="MODULE:NAME", help="The MemorySpec to compare with. Its module or .py file is run."),

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from agentcore_memory.errors import AgentCoreMemoryError, InvalidInput
+from agentcore_memory.errors import InvalidInput
 from agentcore_memory_cli.options import grouped
 from agentcore_memory_cli.output import AsJson, count, note, one_line, print_json, progress, say, when
+from agentcore_memory_cli.stopping import stoppable
 from agentcore_memory_cli.target import Target, Who
 
 if TYPE_CHECKING:
@@ -27,14 +28,11 @@ _HEADLINES = {
 @grouped
 def erase(
     target: Target,
-    # Lists, because the last of several values would otherwise win in silence.
-    actor: Annotated[list[str] | None, Option("--actor", "-a", metavar="ID", help="The actor.")] = None,
-    tenant: Annotated[list[str] | None, Option("--tenant", "-t", metavar="ID", help="Their tenant.")] = None,
+    who: Who,
     session: Annotated[
-        list[str] | None, Option("--session", "-s", metavar="ID", help="Only this conversation.")
+        str | None, Option("--session", "-s", metavar="ID", help="Only this conversation.")
     ] = None,
     all_actors: Annotated[bool, Option("--all-actors", help="Erase the whole of --tenant.")] = False,
-    raw: Annotated[bool, Option("--raw", help="Ids are exactly as the service holds them.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
     wait: Annotated[
@@ -50,17 +48,16 @@ def erase(
 
     Exits 1 if anything remains or may still come, and 2 if nothing was ever there. It is safe to run again.
     """
-    from agentcore_memory_cli.census import patient
     from agentcore_memory_cli.erasure import is_unknown
+    from agentcore_memory_cli.patience import patient
 
-    who = Who(actor=_single(actor, "--actor"), tenant=_single(tenant, "--tenant"), raw=raw)
-    about = {"tenant": who.tenant, "actor": who.actor, "session": _single(session, "--session")}
-    if all_actors and (who.tenant is None or actor or session):
+    about = {"tenant": who.tenant, "actor": who.actor, "session": session}
+    if all_actors and (who.tenant is None or (who.actor, session) != (None, None)):
         raise InvalidInput("--all-actors goes with --tenant alone.")
     if not all_actors and who.actor is None:
         raise InvalidInput("Say whom to erase: --actor, or --tenant with --all-actors.")
     memory = patient(target.open(live=True))
-    subject = _subject(memory, who, about["session"])
+    subject = _subject(memory, who, session)
 
     found = None
     if dry_run or not yes:
@@ -72,12 +69,6 @@ def erase(
         _confirm(memory, about, subject, found)
     receipt = _run(subject, found, wait, None if settle is None else timedelta(seconds=settle))
     _finish(memory, who, about, subject, receipt, not found and is_unknown(subject, receipt), as_json)
-
-
-def _single(values: list[str] | None, option: str) -> str | None:
-    if len(set(values or ())) > 1:
-        raise InvalidInput(f"Give {option} once: each erasure has a receipt of its own.")
-    return values[0] if values else None
 
 
 def _subject(memory: "Memory", who: Who, session: str | None) -> "Subject":
@@ -101,32 +92,19 @@ def _confirm(memory: "Memory", about: dict[str, str | None], subject: "Subject",
 
 
 def _run(subject: "Subject", found: "Receipt | None", wait: bool, settle: timedelta | None) -> "Receipt":
-    import signal
-    from threading import Event
-
-    from agentcore_memory._threads import cancelled
     from agentcore_memory_cli import erasure
 
-    def interrupt(*_: object) -> None:
-        stop.set()  # Other threads are deleting too.
-        raise KeyboardInterrupt
-
-    stop = Event()
-    cancelled.set(stop)
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        with progress("Erasing", found.events + found.records if found else None) as advance:
-            return erasure.erase(
-                subject,
-                wait=wait,
-                settle=settle,
-                progress=advance,
-                on_wait=lambda until: note(f"Waiting until {when(until)} for late records."),
-            )
-    except (AgentCoreMemoryError, KeyboardInterrupt):
-        stop.set()
-        note("The erasure is not finished. Running it again is safe, and takes up what is left.")
-        raise
+    with (
+        stoppable("The erasure is not finished. Running it again is safe, and takes up what is left."),
+        progress("Erasing", found.events + found.records if found else None) as advance,
+    ):
+        return erasure.erase(
+            subject,
+            wait=wait,
+            settle=settle,
+            progress=advance,
+            on_wait=lambda until: note(f"Waiting until {when(until)} for late records."),
+        )
 
 
 def _amounts(subject: "Subject", receipt: "Receipt") -> dict[str, int]:
@@ -134,6 +112,14 @@ def _amounts(subject: "Subject", receipt: "Receipt") -> dict[str, int]:
 
     actors = {"actor": subject.actors} if isinstance(subject, WholeTenant) else {}
     return actors | {"event": receipt.events, "record": receipt.records}
+
+
+def _reach(memory: "Memory") -> str:
+    """A record names no actor, so one that another tool put elsewhere cannot be told to be theirs."""
+    return (
+        f"Records outside {memory.spec.root.text} and the strategies' present namespaces stay. "
+        "`acmem records --counts` lists every namespace."
+    )
 
 
 def _finish(
@@ -152,7 +138,7 @@ def _finish(
     fields: dict[str, Any] = {"memory": memory.id, "region": memory.region, **about}
     fields |= {f"{noun}s": number for noun, number in _amounts(subject, receipt).items()}
     times = {"time": datetime.now(UTC), "rerun_at": None if unknown else receipt.rerun_at}
-    caveats = () if unknown else receipt.caveats
+    caveats = () if unknown else (*receipt.caveats, _reach(memory))
     jobs = failed_jobs(subject)
     headline, style, exit_status = _HEADLINES[status]
     if as_json:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory_cli.options import OptionGroup, grouped
 from agentcore_memory_cli.output import AsJson, count, note, one_line, print_json_list, progress, say, when
-from agentcore_memory_cli.target import Target, Who, nothing_for
+from agentcore_memory_cli.target import Partition, Target, Who, nothing_for
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
@@ -53,15 +53,13 @@ class Place(OptionGroup):
         given = {name: path for name in ("namespace", "subtree") if (path := getattr(self, name)) is not None}
         if len(given) + (who.actor is not None or who.tenant is not None) > 1:
             raise InvalidInput("Choose one of --namespace, --subtree, or --actor and --tenant.")
-        if who.var and who.actor is None:
-            raise InvalidInput("--var narrows an actor's records: pass --actor too.")
         return given
 
 
 @grouped
 def records(
     target: Target,
-    who: Who,
+    who: Partition,
     place: Place,
     filters: Filters,
     counts: Annotated[bool, Option("--counts", help="Only how many each namespace holds.")] = False,
@@ -102,7 +100,7 @@ def records(
 @grouped
 def search(
     target: Target,
-    who: Who,
+    who: Partition,
     place: Place,
     filters: Filters,
     query: Annotated[str, Argument(help="What to look for, by meaning.")],
@@ -170,7 +168,8 @@ def _print_tree(
         if namespace != here:
             children.setdefault(namespace[len(here) :].partition("/")[0], []).append(namespace)
     total = sum(totals[namespace] for namespace in namespaces)
-    say(f"{one_line(here[len(above) :])}  ({count(total, 'record')})", lead=lead, hang=hang, style="bold")
+    label = one_line(here[len(above) :]) if here else "no namespace"
+    say(f"{label}  ({count(total, 'record')})", lead=lead, hang=hang, style="bold")
     rail = hang + ("│ " if children else "")
     for record in sorted(kept.get(here, ()), key=lambda record: (record.created_at, record.id)):
         say(record.text, lead=rail + "• ", hang=rail + "  ")

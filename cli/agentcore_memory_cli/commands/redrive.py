@@ -31,13 +31,11 @@ def redrive(
 
     Exits 1 if any job is still listed as failed.
     """
-    from agentcore_memory_cli.census import patient
+    from agentcore_memory_cli.patience import patient
     from agentcore_memory_cli.redrive import by_reason, jobs_of, to_restart
 
     if not rate >= 0.001:
         raise InvalidInput(f"--rate must be at least 0.001 jobs a second, not {rate}.")
-    if who.var:
-        raise InvalidInput("Jobs cannot be chosen by namespace variable: drop --var.")
     memory = patient(target.open())
     actor = None if who.actor is None else who.open(memory)
     failed = partial(jobs_of, memory, actor=actor, tenant=who.tenant_in(memory))

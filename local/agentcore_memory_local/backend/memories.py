@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from moto.utilities.utils import get_partition
 
 from agentcore_memory_checks import Finding, check_memory, check_resource_policy
+from agentcore_memory_checks.parameters import capitalised
 from agentcore_memory_local.backend import destinations, records, streaming
 from agentcore_memory_local.backend.memory import StoredMemory
 from agentcore_memory_local.backend.paging import Ordered, Pager
@@ -66,7 +66,7 @@ def configure(memory: StoredMemory, settings: Json, strategies: Iterable[Strateg
     """Gives the memory a whole new configuration, or refuses it and changes nothing."""
     proposed = replace(memory, settings=settings, strategies={s.id: s for s in strategies})
     definitions = [strategy.definition for strategy in proposed.strategies.values()]
-    _refuse(check_memory(_as_properties(settings | present(memoryStrategies=definitions or None))))
+    _refuse(check_memory(capitalised(settings | present(memoryStrategies=definitions or None))))
     if lost := [key for key, kind in memory.index.items() if proposed.index.get(key) != kind]:
         raise invalid(f"Indexed key {lost[0]} cannot be removed or given another type.")
     destinations.check(proposed)
@@ -190,10 +190,3 @@ def _pass_through(memory: StoredMemory, status: str, delay: float) -> None:
 def _refuse(findings: Iterable[Finding]) -> None:
     if rejected := [f for f in findings if f.severity == "error" and f.consequence == "rejected"]:
         raise invalid(" ".join(f"{finding.message} {finding.fix}" for finding in rejected))
-
-
-def _as_properties(value: Any) -> Any:
-    """Parameters as CloudFormation spells them, which is how the rules read them."""
-    if isinstance(value, dict):
-        return {name[0].upper() + name[1:]: _as_properties(member) for name, member in value.items()}
-    return [_as_properties(item) for item in value] if isinstance(value, list) else value

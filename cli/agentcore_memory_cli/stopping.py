@@ -1,0 +1,30 @@
+"""Ending a command whose work is spread over threads."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from agentcore_memory.errors import AgentCoreMemoryError, ConfigurationError, InvalidInput
+from agentcore_memory_cli.output import note
+
+
+@contextmanager
+def stoppable(advice: str) -> Iterator[None]:
+    """Ctrl-C stops the other threads too, at their next request. Work that is cut short gets `advice`."""
+    from agentcore_memory._threads import cancelled
+
+    def interrupt(*_: object) -> None:
+        Thread(target=stop.set).start()  # The interrupted code may hold the event's lock.
+        raise KeyboardInterrupt
+
+    stop = Event()
+    cancelled.set(stop)
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except (AgentCoreMemoryError, KeyboardInterrupt) as error:
+        stop.set()
+        if not isinstance(error, InvalidInput | ConfigurationError):
+            note(advice)
+        raise
