@@ -18,7 +18,7 @@ from moto.core.model_instances import reset_model_data
 from moto.core.models import MockAWS, botocore_stubber, responses_mock
 from moto.sts import urls as sts_urls
 
-from agentcore_memory_local import running, sessions
+from agentcore_memory_local import kinesis, running, sessions
 from agentcore_memory_local.backend import api, wire
 from agentcore_memory_local.backend.wire import Reply
 from agentcore_memory_local.backend.world import World
@@ -91,6 +91,7 @@ def _extend_moto() -> None:
     for paths in (data_urls.url_paths, control_urls.url_paths):
         paths.update({path: _memory_first(dispatch) for path, dispatch in paths.items()})
     sts_urls.url_paths.update(dict.fromkeys(sts_urls.url_paths, CheckingTokenResponse.dispatch))
+    kinesis.extend_moto()
 
     # moto reaches only the clients of sessions that were made after it was imported. One made earlier, such
     # as an app's module-level client, would go on to AWS with the developer's credentials.

@@ -173,6 +173,25 @@ def test_a_stream_isolates_a_bad_record_and_goes_on(stacks, session, reports):
     assert logged(session, "/aws/lambda/f").count("handled a") == (1 if reports else 2)
 
 
+def test_a_stream_is_followed_in_order_through_resharding(stacks, session):
+    code = """
+        import base64
+        def handle(event, context):
+            for record in event["Records"]:
+                print(base64.b64decode(record["kinesis"]["data"]).decode())
+    """
+    stream = resource("Kinesis::Stream", ShardCount=1)
+    ids = stacks.deploy(
+        {**function(code), "Stream": stream, "Mapping": mapping("Stream", StartingPosition="LATEST")}
+    )
+    kinesis, named = session.client("kinesis"), {"StreamName": ids["Stream"]}
+    for data, count in (("a", 2), ("b", 1), ("c", 1)):
+        kinesis.put_record(**named, Data=data, PartitionKey="k")
+        kinesis.update_shard_count(**named, TargetShardCount=count, ScalingType="UNIFORM_SCALING")
+    eventually(lambda: "c" in logged(session, "/aws/lambda/f"))
+    assert logged(session, "/aws/lambda/f") == ["a", "b", "c"]
+
+
 def test_a_filter_is_refused_rather_than_ignored(stacks):
     filtered = mapping("Queue", FilterCriteria={"Filters": [{"Pattern": "{}"}]})
     stacks.deploy(

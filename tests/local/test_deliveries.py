@@ -40,6 +40,26 @@ def test_consolidation_streams_a_delete_and_a_create(local_service):
     assert stream_events(local_service, stream)[1]["memoryStrategyType"] == "SUMMARIZATION"
 
 
+def test_a_closed_shard_keeps_its_records_takes_no_more_and_ends(local_service):
+    stream, kinesis = new_stream(local_service), local_service.session().client("kinesis")
+    for data, count in ((b"parent", 2), (b"child", 1), (b"merged", 1)):
+        kinesis.put_record(StreamARN=stream, Data=data, PartitionKey="k")
+        kinesis.update_shard_count(StreamARN=stream, TargetShardCount=count, ScalingType="UNIFORM_SCALING")
+
+    def read(shard):
+        start = kinesis.get_shard_iterator(
+            StreamARN=stream, ShardId=shard["ShardId"], ShardIteratorType="TRIM_HORIZON"
+        )
+        page = kinesis.get_records(ShardIterator=start["ShardIterator"])
+        following = page.get("NextShardIterator")
+        is_open = following and "NextShardIterator" in kinesis.get_records(ShardIterator=following)
+        return [record["Data"] for record in page["Records"]], bool(is_open)
+
+    parent, *children, merged = map(read, kinesis.list_shards(StreamARN=stream)["Shards"])
+    assert (parent, merged) == (([b"parent"], False), ([b"merged"], True))
+    assert sorted(children) == [([], False), ([b"child"], False)]
+
+
 def test_streaming_has_no_backfill_and_can_be_turned_off(local_service):
     stream, data = new_stream(local_service), data_plane(local_service)
     role = execution_role(local_service, {"Action": STREAMING, "Resource": stream})

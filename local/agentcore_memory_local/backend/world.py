@@ -85,12 +85,14 @@ class World:
         (self._follow_ups if self.held_extraction is None else self.held_extraction).append(work)
 
     def deliver_later(self, work: Work) -> None:
+        """Runs when this transaction ends. Other transactions leave it alone, so a reply follows it."""
         self._deliveries.append(work)
+        self._follow_ups.append(self._drain_deliveries)
 
     def _finish(self, follow_ups: list[Work]) -> None:
         """A test's extractor may raise. The other work still runs, and the test sees the first error."""
         errors = []
-        for work in (*follow_ups, self._drain_deliveries):
+        for work in follow_ups:
             try:
                 work()
             except Exception as error:

@@ -121,31 +121,47 @@ class _QueuePoller(_Poller):
 
 
 class _StreamPoller(_Poller):
-    """Each shard in order. A failure holds the rest back until its retries are used up."""
+    """Each shard in order, and after its parents. A failure holds the rest back while it is retried."""
 
     def __init__(self, mapping: Resource) -> None:
         super().__init__(mapping)
+        position = mapping["StartingPosition"], mapping.get("StartingPositionTimestamp")
         self._iterators = {
-            shard["ShardId"]: self._source.call(
-                "kinesis",
-                "GetShardIterator",
-                StreamName=self._arn.rpartition("/")[2],  # By ARN, moto gives an iterator of no stream.
-                ShardId=shard["ShardId"],
-                ShardIteratorType=mapping["StartingPosition"],
-                Timestamp=mapping.get("StartingPositionTimestamp"),
-            )["ShardIterator"]
-            for shard in self._source.call("kinesis", "ListShards", StreamARN=self._arn)["Shards"]
+            shard["ShardId"]: self._seek(shard["ShardId"], *position) for shard in self._shards()
         }
+        """None for a shard that has been read to its end."""
+
+    def _shards(self) -> list[dict[str, Any]]:
+        return list(self._source.call("kinesis", "ListShards", StreamARN=self._arn)["Shards"])
+
+    def _seek(self, shard: str, position: str, timestamp: object = None) -> str | None:
+        reply = self._source.call(
+            "kinesis",
+            "GetShardIterator",
+            StreamARN=self._arn,
+            ShardId=shard,
+            ShardIteratorType=position,
+            Timestamp=timestamp,
+        )
+        return str(reply["ShardIterator"])
 
     def _poll(self) -> bool:
         found = False
-        for shard, iterator in self._iterators.items():
+        for shard in self._shards():  # Parents come first.
+            name = shard["ShardId"]
+            if name not in self._iterators:
+                self._iterators[name] = self._seek(name, "TRIM_HORIZON")
+            parents = filter(None, map(shard.get, ("ParentShardId", "AdjacentParentShardId")))
+            if not self._iterators[name] or any(map(self._iterators.get, parents)):
+                continue
             limit = self.mapping.get("BatchSize", 100)
-            page = self._source.call("kinesis", "GetRecords", ShardIterator=iterator, Limit=limit)
+            page = self._source.call(
+                "kinesis", "GetRecords", ShardIterator=self._iterators[name], Limit=limit
+            )
             if page["Records"]:
                 found = True
-                self._deliver(shard, page["Records"])
-            self._iterators[shard] = page["NextShardIterator"]
+                self._deliver(name, page["Records"])
+            self._iterators[name] = page.get("NextShardIterator")
         return found
 
     def _deliver(self, shard: str, records: list[dict[str, Any]]) -> None:
