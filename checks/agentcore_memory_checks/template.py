@@ -1,6 +1,6 @@
 """The resources of a template that the rules look at."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ MEMORY = "AWS::BedrockAgentCore::Memory"
 POLICY = "AWS::BedrockAgentCore::ResourcePolicy"
 HARNESS = "AWS::BedrockAgentCore::Harness"
 ROLE = "AWS::IAM::Role"
+KEY = "AWS::KMS::Key"
 NESTED_STACK = "AWS::CloudFormation::Stack"
 METADATA_KEY = "AgentCoreMemoryKit"
 
@@ -44,6 +45,14 @@ class Resource:
         names = {name.partition(".")[0] for text in expressions for name in PLACEHOLDER.findall(text)}
         names.update(map(str, one_or_many(self.raw.get("DependsOn"))))
         return names & self.stack.by_id.keys()
+
+    def alongside(self) -> Iterator["Resource"]:
+        """The earlier resources of its type that are certain to be deployed together with it."""
+        for earlier in self.stack.of_type(self.type):
+            if earlier is self:
+                return
+            if earlier.raw.get("Condition") == self.raw.get("Condition"):
+                yield earlier
 
     def retains(self, policy: str = "DeletionPolicy") -> bool | None:
         """Whether the policy keeps the resource, or None if that is settled at deploy."""

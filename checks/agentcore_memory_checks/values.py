@@ -130,6 +130,13 @@ def spelling(value: Any) -> str:
     return value.text if isinstance(value, Unknown) else "${?}"
 
 
+def fixed_part(value: Any) -> str:
+    """The text that an expression holds whatever happens at deploy. Every Region's name has a hyphen."""
+    if not isinstance(value, Unknown) or value.optional:
+        return ""
+    return PLACEHOLDER.sub("", value.text.replace("${AWS::Region}", "-"))
+
+
 def unknowns(value: Any, path: Path = ()) -> Iterator[tuple[Path, Unknown]]:
     if isinstance(value, Unknown):
         yield path, value

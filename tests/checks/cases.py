@@ -59,6 +59,17 @@ def with_role(service="bedrock-agentcore.amazonaws.com", arn=None, depends=("Gra
     )
 
 
+def encrypted(attributes=RETAIN, key=RETAIN):
+    others = {"Key": {"Type": "AWS::KMS::Key", "Properties": {"Enabled": True}, **key}}
+    return memory(EncryptionKeyArn={"Fn::GetAtt": "Key.Arn"}, attributes=attributes, others=others)
+
+
+def namesakes(first, second):
+    return memory(
+        attributes=RETAIN | first, others=memory(id="Other", attributes=RETAIN | second)["Resources"]
+    )
+
+
 def policy(body=None, copies=1, **changes):
     statement = {
         "Effect": "Allow",
@@ -74,7 +85,7 @@ def policy(body=None, copies=1, **changes):
 
 
 def harness(template=None, retrieve=None, choice=None, **settings):
-    settings |= {"Arn": {"Fn::GetAtt": ["Memory", "MemoryArn"]}}
+    settings = {"Arn": {"Fn::GetAtt": ["Memory", "MemoryArn"]}} | settings
     if retrieve:
         settings["RetrievalConfig"] = {retrieve: {"TopK": 5}}
     properties = {"Memory": choice or {"AgentCoreMemoryConfiguration": settings}}
@@ -147,6 +158,13 @@ MODEL = [
         prompted("x"),
     ),
     Case("missing-property", "ModelId", reflecting(AppendToPrompt="x"), reflecting(**STEP)),
+    Case("reserved-tag", "'aws:team'", memory(Tags={"aws:team": "a"}), memory(Tags={"aws-team": "a"})),
+    Case(
+        "invalid-fixed-part",
+        "'-'",
+        memory(Name={"Fn::Sub": "chats_${AWS::Region}"}),
+        memory(facts({"Fn::Sub": "/${AWS::Region}/{actorId}/"})),
+    ),
     Case("unknown-property", "Strategies", memory(Strategies=[facts()]), PLAIN),
     Case("not-exactly-one", "MemoryStrategies[0]", memory(facts() | likes()), memory(facts(), likes())),
     Case(
@@ -392,6 +410,19 @@ RESOURCES = [
     Case(
         "no-retain-policy", "UpdateReplacePolicy", memory(attributes={"DeletionPolicy": "Retain"}), memory()
     ),
+    Case("key-not-retained", "In Key: DeletionPolicy", encrypted(key={}), encrypted()),
+    Case(
+        "key-not-retained",
+        "replacing the key",
+        encrypted(key={"DeletionPolicy": "Retain"}),
+        encrypted(waiving("no-retain-policy", attributes={}), key={}),
+    ),
+    Case(
+        "duplicate-memory-name",
+        "Memory is already named 'support'",
+        namesakes({}, {}),
+        namesakes({"Condition": "Prod"}, {"Condition": "Test"}),
+    ),
     Case("not-in-cloudformation", "NamespaceKeys", memory(NamespaceKeys=[]), memory()),
     Case(
         "not-in-cloudformation",
@@ -405,6 +436,12 @@ RESOURCES = [
     Case("malformed-policy", "not JSON", policy("{oops"), policy()),
     Case("malformed-policy", "string", policy({"Statement": [], "Version": "2012-10-17"}), policy()),
     Case("malformed-policy", "Effect", policy(Effect="allow"), policy(Effect="Deny")),
+    Case(
+        "malformed-policy",
+        "20480",
+        policy(Resource=["${Memory}"] * 300),
+        policy(Resource=["${Memory}"] * 250),
+    ),
     Case("policy-without-principal", "Statement 1", policy(Principal=None), policy()),
     Case(
         "policy-foreign-action",
@@ -426,6 +463,23 @@ RESOURCES = [
         "Statement 1",
         policy(Principal="*", Condition={"Bool": {"aws:SecureTransport": True}}),
         policy(Principal="*", Condition={"StringEquals": {"aws:PrincipalOrgID": "o-1"}}),
+    ),
+    *(
+        Case(
+            "policy-open-to-everyone",
+            "Statement 1",
+            policy(Principal="*", Condition={operator: {key: value}}),
+            policy(Principal="*", Condition={"StringEqualsIfExists": {"aws:PrincipalAccount": ACCOUNT}}),
+        )
+        for operator, key, value in [
+            ("StringNotEquals", "aws:PrincipalAccount", ACCOUNT),
+            ("StringEqualsIfExists", "aws:PrincipalOrgID", "o-1"),
+            ("ForAllValues:StringLike", "aws:PrincipalOrgPaths", "o-1/*"),
+            ("ArnLike", "aws:PrincipalArn", "arn:aws:iam::*:role/reader"),
+            ("StringEquals", "aws:PrincipalType", "AssumedRole"),
+            ("StringEquals", "aws:PrincipalTag/team", "ours"),
+            ("Null", "aws:PrincipalOrgID", "false"),
+        ]
     ),
     Case("duplicate-policy", "Policy0", policy(copies=2), policy()),
     Case("invalid-harness-memory", "MessagesCount", harness(MessagesCount="many"), harness(MessagesCount=10)),
@@ -472,6 +526,14 @@ UPDATES = [
     update(
         "namespace-moved", "reflections", memory(episodes()), memory(episodes(reflections="/u/{actorId}/"))
     ),
+    update(
+        "namespace-moved",
+        "'/help/'",
+        memory(Description="[acmem shared=/help/]"),
+        memory(Description="[acmem shared=/kb/]"),
+    ),
+    update("variable-value-removed", "new validation", tenanted(), tenanted(AllowedValues=["a"])),
+    update("variable-value-removed", "new validation", tenanted(), tenanted(RegexPattern="^a")),
     update("indexed-key-removed", "'topic'", keyed(inferred()), keyed(inferred(), indexed=[])),
     update(
         "indexed-key-retyped",

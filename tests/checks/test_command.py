@@ -122,7 +122,10 @@ def test_yaml_scalars_anchors_and_merges(acmem, saved):
             <<: *memory
             DeletionPolicy: Delete
     """)
-    assert rules(acmem(path, "--json")[1]) == [("Second", "no-retain-policy")]
+    assert rules(acmem(path, "--json")[1]) == [
+        ("Second", "no-retain-policy"),
+        ("Second", "duplicate-memory-name"),
+    ]
 
 
 UNUSABLE = {

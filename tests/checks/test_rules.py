@@ -21,7 +21,7 @@ from tests.checks.build import (
     variable,
     waiving,
 )
-from tests.checks.cases import CASES, policy, tenanted
+from tests.checks.cases import CASES, harness, policy, tenanted, with_role
 from tests.docs.blocks import ROOT
 
 REF = {"Ref": "Parameter"}
@@ -83,10 +83,18 @@ def test_the_policy_of_a_runtime_is_not_judged():
         (memory(facts("/{actorId}/facts/"), likes("/likes/{actorId}/")), "overlapping-namespaces"),
         (memory(facts("/{userid}/"), NamespaceKeys=variable("userid")), "shared-namespace"),
         (tenanted(AllowedValues=["a", "1"], RegexPattern="[a-z]"), "unusable-variable-value"),
+        (memory(facts({"Fn::Sub": "/${Stage}/facts/"})), "shared-namespace"),
+        (harness(Arn={"Fn::GetAtt": "Memory.MemoryId"}), "invalid-harness-memory"),
     ],
 )
 def test_a_doubtful_instance_of_an_error_is_a_warning(template, rule):
     assert found(template) == {rule: "warning"}
+
+
+def test_a_memory_need_not_wait_for_the_other_policies_of_a_shared_role():
+    template = with_role()
+    template["Resources"]["Others"] = template["Resources"]["Grants"]
+    assert found(template) == {}
 
 
 def test_a_pattern_that_backtracks_is_not_run():
@@ -183,7 +191,7 @@ def test_a_change_that_depends_on_a_parameter_is_a_warning():
 def test_swapping_one_key_resource_for_another_is_an_error():
     def encrypted(name):
         return memory(
-            EncryptionKeyArn={"Fn::GetAtt": [name, "Arn"]}, others={name: {"Type": "AWS::KMS::Key"}}
+            EncryptionKeyArn={"Fn::GetAtt": [name, "Arn"]}, others={name: {"Type": "AWS::KMS::Key", **RETAIN}}
         )
 
     assert found(encrypted("New"), encrypted("Old")) == {"encryption-key-changed": "error"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
 from agentcore_memory_checks.control_model import control_shape
-from agentcore_memory_checks.findings import RuleSet
+from agentcore_memory_checks.findings import Doubtful, RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, Memory
 from agentcore_memory_checks.rules.isolation import segments
 from agentcore_memory_checks.shapes import violations
@@ -40,6 +40,8 @@ def invalid_harness_memory(harness: Resource) -> Iterator[str]:
                 and str(dig(settings, *map(str, found.path))).startswith("arn:aws-")
             ):
                 yield f"{dotted(('Memory', *found.path))} {found.problem}."
+    if memory_of(harness) and (arn := _setting(harness, "Arn")).reference[1] not in ("", "MemoryArn"):
+        yield Doubtful(f"The memory's Arn is {quoted(arn)}, but must be its MemoryArn.")
 
 
 @rule(

@@ -9,7 +9,7 @@ from agentcore_memory_checks.findings import Doubtful, RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, Memory
 from agentcore_memory_checks.rules.keys import schema_keys
 from agentcore_memory_checks.rules.strategies import MAX_STRATEGIES
-from agentcore_memory_checks.values import dig, known, quoted, sequence, text
+from agentcore_memory_checks.values import dig, fixed_part, known, quoted, sequence, text
 
 rule: RuleSet[Memory] = RuleSet("Leaks")
 
@@ -29,7 +29,8 @@ _OWNER_KEY = re.compile(rf"(.*_)?(({_TENANT})_?(id|name|key|slug|code)?|({_OWNER
 )
 def shared_namespace(memory: Memory) -> Iterator[str]:
     """A namespace has no `{actorId}`, so it mixes all actors' records. Reflections are not anonymised, and
-    session ids are not unique across actors. A warning if a custom variable seems to name the user."""
+    session ids are not unique across actors. A warning if a custom variable seems to name the user, or if
+    part of the namespace is settled at deploy."""
     for place, template in memory.templates:
         if ACTOR not in template.variables:
             who = "actors who use the same session id" if SESSION in template.variables else "actors"
@@ -41,6 +42,13 @@ def shared_namespace(memory: Memory) -> Iterator[str]:
                 map(_PERSON_VARIABLE.fullmatch, memory.variables.keys() & set(template.variables))
             )
             yield Doubtful(message) if per_person else message
+    for place in memory.places:
+        fixed = fixed_part(place.namespace)
+        if fixed.strip("/") and f"{{{ACTOR}}}" not in fixed:
+            yield Doubtful(
+                f"The namespace {quoted(place.namespace)} of {place.label} has no {{actorId}} unless "
+                "the deploy supplies one, so actors recall what was learnt from each other."
+            )
 
 
 @rule("ambiguous-namespace", "error", "leak", fix="Put a slash between the variables.")

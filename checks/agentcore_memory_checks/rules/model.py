@@ -8,7 +8,7 @@ from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, Memory
 from agentcore_memory_checks.shapes import Violation, violations
-from agentcore_memory_checks.values import PLACEHOLDER, Unknown, dig, dotted, quoted, sequence, text
+from agentcore_memory_checks.values import dig, dotted, fixed_part, mapping, quoted, sequence, text
 
 rule: RuleSet[Memory] = RuleSet("The service's model")
 
@@ -79,6 +79,14 @@ def invalid_value(memory: Memory) -> Iterator[str]:
                 yield f"In {strategy.label}: {violation}."
 
 
+@rule("reserved-tag", "error", "rejected", fix="Rename the tag.")
+def reserved_tag(memory: Memory) -> Iterator[str]:
+    """A tag's key starts with `aws:`, which AWS keeps for itself."""
+    for key in mapping(memory.properties.get("Tags")):
+        if key.lower().startswith("aws:"):
+            yield f"The tag {quoted(key)} has the prefix of AWS's own tags."
+
+
 @rule("missing-property", "error", "rejected", fix="Add the property.")
 def missing_property(memory: Memory) -> Iterator[str]:
     """The API requires a property, even if CloudFormation's schema calls it optional."""
@@ -146,7 +154,5 @@ def invalid_fixed_part(memory: Memory) -> Iterator[str]:
         ([place.namespace for place in memory.places], "namespace", r"[^a-zA-Z0-9_/{}-]"),
     ):
         for value in values:
-            if isinstance(value, Unknown) and not value.optional:
-                fixed = PLACEHOLDER.sub("", value.text)
-                if found := re.search(forbidden, fixed):
-                    yield f"The {noun} {quoted(value)} holds {found[0]!r}, which no {noun} may."
+            if found := re.search(forbidden, fixed_part(value)):
+                yield f"The {noun} {quoted(value)} holds {found[0]!r}, which no {noun} may."

@@ -1,6 +1,7 @@
 """A memory's resource policy."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import RuleSet
 from agentcore_memory_checks.shapes import violations
-from agentcore_memory_checks.template import MEMORY, POLICY, Resource
+from agentcore_memory_checks.template import MEMORY, Resource
 from agentcore_memory_checks.values import (
     PLACEHOLDER,
     Json,
@@ -17,7 +18,6 @@ from agentcore_memory_checks.values import (
     dig,
     mapping,
     one_or_many,
-    present,
     quoted,
     spelling,
 )
@@ -34,6 +34,13 @@ _SUPPORTED = frozenset(
     )
     for name in names
 )
+_SHORTEST_ARN = "arn:aws:bedrock-agentcore:us-east-1:111122223333:memory/a-0123456789"
+
+_ALWAYS_PRESENT = ("aws:principalaccount", "aws:principalarn", "aws:userid")
+# Callers choose their own tags, and every other key describes the request.
+_CALLER_KEYS = (*_ALWAYS_PRESENT, "aws:principalorg", "aws:principalservicename", "aws:source")
+_MATCHING = re.compile(r"(ForAnyValue:)?((String|Arn)(Equals|Like)(IgnoreCase)?|IpAddress)")
+_ANY_CALLER = re.compile(r"[*?]+|arn:[^:]*:[^:]*:[^:]*:\*.*|0\.0\.0\.0/0|::/0")
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,15 @@ class Policy:
             if isinstance(entry, dict)
         ]
 
+    @property
+    def shortest(self) -> str:
+        """The text, with whatever is settled at deploy as short as it can be."""
+        if not isinstance(self.body, Unknown):
+            return str(self.body)
+        parts = PLACEHOLDER.split(_canonical(self.body.text))
+        parts[1::2] = (_SHORTEST_ARN if f"${{{name}}}" == self.memory_arn else "?" for name in parts[1::2])
+        return "".join(parts)
+
     def actions(self) -> Iterator[tuple[str, str]]:
         for label, statement in self.statements:
             for action in map(spelling, one_or_many(statement.get("Action", statement.get("NotAction")))):
@@ -91,13 +107,18 @@ def _canonical(arn: str) -> str:
 rule: RuleSet[Policy] = RuleSet("Resource policies")
 
 
-@rule("malformed-policy", "error", "rejected", fix="Give an IAM policy document, as a JSON string.")
+@rule(
+    "malformed-policy",
+    "error",
+    "rejected",
+    fix="Give an IAM policy document, as a JSON string of up to 20 KB.",
+)
 def malformed_policy(policy: Policy) -> Iterator[str]:
     """The policy is not a JSON string of the allowed size, or a statement lacks its effect or action."""
     if not isinstance(policy.body, str | Unknown):
         yield "Policy must be a string that holds JSON."
         return
-    for violation in violations(policy.body, control_shape("ResourcePolicyBody")):
+    for violation in violations(policy.shortest, control_shape("ResourcePolicyBody")):
         yield f"Policy {violation.problem}."
     if isinstance(policy.document, Exception):
         yield f"Policy is not JSON: {policy.document}."
@@ -151,6 +172,16 @@ def policy_wrong_resource(policy: Policy) -> Iterator[str]:
                 yield f"{label} names {quoted(arn)}, which is not this memory's ARN."
 
 
+def _names_callers(operator: str, key: str, values: list[Any]) -> bool:
+    """Whether a stranger fails the test. One passes a negation, and `IfExists` by lacking the key."""
+    if "${" in operator + key:
+        return True
+    if key in _ALWAYS_PRESENT:
+        operator = operator.removeprefix("ForAllValues:").removesuffix("IfExists")
+    open_ended = any(_ANY_CALLER.fullmatch(spelling(value)) for value in values)
+    return bool(_MATCHING.fullmatch(operator)) and key.startswith(_CALLER_KEYS) and not open_ended
+
+
 @rule(
     "policy-open-to-everyone", "error", "leak", fix="Name the principals, or add a condition on the caller."
 )
@@ -159,11 +190,10 @@ def policy_open_to_everyone(policy: Policy) -> Iterator[str]:
     for label, statement in policy.statements:
         principal = statement.get("Principal")
         everyone = "NotPrincipal" in statement or "*" in [principal, *one_or_many(dig(principal, "AWS"))]
-        keys = [key.lower() for test in mapping(statement.get("Condition")).values() for key in mapping(test)]
-        # Callers choose their own tags, and every other key describes the request.
         limited = any(
-            key.startswith(("aws:principal", "aws:source", "aws:userid", "${")) and "principaltag" not in key
-            for key in keys
+            _names_callers(str(operator), str(key).lower(), one_or_many(values))
+            for operator, tests in mapping(statement.get("Condition")).items()
+            for key, values in mapping(tests).items()
         )
         if statement.get("Effect") == "Allow" and everyone and not limited:
             yield f"{label} lets any AWS account use the memory."
@@ -172,13 +202,7 @@ def policy_open_to_everyone(policy: Policy) -> Iterator[str]:
 @rule("duplicate-policy", "error", "rejected", fix="Merge the statements into one policy.")
 def duplicate_policy(policy: Policy) -> Iterator[str]:
     """A memory has one resource policy."""
-    resource = policy.resource
-    if resource is None or present(resource.raw.get("Condition")):
-        return
-    for earlier in resource.stack.of_type(POLICY):
-        if earlier is resource:
-            return
-        arn = _canonical(spelling(dig(earlier.properties, "ResourceArn")))
-        if arn == policy.memory_arn and "Condition" not in earlier.raw:
+    for earlier in policy.resource.alongside() if policy.resource else ():
+        if _canonical(spelling(dig(earlier.properties, "ResourceArn"))) == policy.memory_arn:
             yield f"{earlier.id} is already the policy of this memory."
             return

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from agentcore_memory_checks.findings import RuleSet
-from agentcore_memory_checks.template import ROLE, Resource
-from agentcore_memory_checks.values import (
-    Unknown,
-    dig,
-    known,
-    mapping,
-    one_or_many,
-    quoted,
-    sequence,
-    unknowns,
-)
+from agentcore_memory_checks.template import KEY, ROLE, Resource
+from agentcore_memory_checks.values import dig, known, mapping, one_or_many, quoted, sequence, text, unknowns
 
 rule: RuleSet[Resource] = RuleSet("The memory in its template")
 
 _SERVICE = "bedrock-agentcore.amazonaws.com"
 _POLICIES = ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy", "AWS::IAM::RolePolicy")
+
+
+def _deletions(resource: Resource, noun: str) -> str | None:
+    """Which policies fail to retain the resource, and what then deletes it."""
+    occasions = {"DeletionPolicy": "deleting the stack", "UpdateReplacePolicy": f"replacing the {noun}"}
+    unset = [policy for policy in occasions if resource.retains(policy) is False]
+    values = ((policy, resource.raw.get(policy)) for policy in unset)
+    state = " and ".join(f"{name} is {quoted(value) if value else 'unset'}" for name, value in values)
+    return f"{state}, so {' or '.join(occasions[name] for name in unset)} deletes" if unset else None
 
 
 @rule(
@@ -30,11 +30,31 @@ _POLICIES = ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy", "AWS::IAM::RolePolic
 )
 def no_retain_policy(resource: Resource) -> Iterator[str]:
     """The memory is deleted with its stack, or when it is replaced. `RetainExceptOnCreate` retains it."""
-    occasions = {"DeletionPolicy": "deleting the stack", "UpdateReplacePolicy": "replacing the memory"}
-    if unset := [policy for policy in occasions if resource.retains(policy) is False]:
-        values = ((policy, resource.raw.get(policy)) for policy in unset)
-        state = " and ".join(f"{name} is {quoted(value) if value else 'unset'}" for name, value in values)
-        yield f"{state}, so {' or '.join(occasions[name] for name in unset)} deletes every event and record."
+    if deletions := _deletions(resource, "memory"):
+        yield f"{deletions} every event and record."
+
+
+@rule(
+    "key-not-retained",
+    "error",
+    "data-loss",
+    fix="Set the key's DeletionPolicy and UpdateReplacePolicy to Retain as well.",
+)
+def key_not_retained(resource: Resource) -> Iterator[str]:
+    """The memory is retained, but its key is in the template and is not."""
+    key = resource.stack.target(resource.memory.properties.get("EncryptionKeyArn"))
+    if key and key.type == KEY and resource.retains() and (deletions := _deletions(key, "key")):
+        yield f"In {key.id}: {deletions} the key, and the retained memory can never be read again."
+
+
+@rule("duplicate-memory-name", "error", "rejected", fix="Give each memory its own name.")
+def duplicate_memory_name(resource: Resource) -> Iterator[str]:
+    """Two memories in the template have the same name, and no `Condition` keeps them apart."""
+    name = text(resource.memory.properties.get("Name"))
+    for earlier in resource.alongside() if name else ():
+        if text(earlier.memory.properties.get("Name")) == name:
+            yield f"{earlier.id} is already named {quoted(name)}."
+            return
 
 
 @rule("not-in-cloudformation", "error", "rejected", fix="Leave it out.")
@@ -56,7 +76,7 @@ def ref_is_not_an_arn(resource: Resource) -> Iterator[str]:
     for path, value in unknowns(resource.properties):
         target = resource.stack.target(value)
         needs_arn = path and path[-1] in ("MemoryExecutionRoleArn", "EncryptionKeyArn", "DataStreamArn")
-        named_by_ref = target and target.type in (ROLE, "AWS::KMS::Key", "AWS::Kinesis::Stream")
+        named_by_ref = target and target.type in (ROLE, KEY, "AWS::Kinesis::Stream")
         if target and needs_arn and named_by_ref and value.reference == (target.id, ""):
             yield f"{path[-1]} is a Ref to {target.id}, which gives no ARN."
 
@@ -87,19 +107,20 @@ def _prerequisites(resource: Resource) -> set[str]:
     return found
 
 
+def _holds(role: Resource, policy: Resource) -> bool:
+    holders = [*sequence(dig(policy.properties, "Roles")), dig(policy.properties, "RoleName")]
+    return role in map(policy.stack.target, holders)
+
+
 @rule("role-policy-race", "warning", "rejected", fix="Add the policy to the memory's DependsOn.")
 def role_policy_race(resource: Resource) -> Iterator[str]:
     """The service tests the execution role when it creates the memory, which may be before a separate
     policy is attached."""
-    role = _used_role(resource)
-    for policy in resource.stack.of_type(*_POLICIES) if role else ():
-        holders = [*sequence(dig(policy.properties, "Roles")), dig(policy.properties, "RoleName")]
-        attached = any(
-            isinstance(holder, Unknown) and resource.stack.target(holder) is role for holder in holders
-        )
-        if (
-            attached
-            and policy.id not in _prerequisites(resource)
-            and resource.id not in _prerequisites(policy)
-        ):
-            yield f"The memory may be created before {policy.id}, a policy of its execution role."
+    if not (role := _used_role(resource)):
+        return
+    policies = [policy for policy in resource.stack.of_type(*_POLICIES) if _holds(role, policy)]
+    # A shared role has policies for its other users too, so waiting for one of them will do.
+    if policies and _prerequisites(resource).isdisjoint(policy.id for policy in policies):
+        for policy in policies:
+            if resource.id not in _prerequisites(policy):
+                yield f"The memory may be created before {policy.id}, a policy of its execution role."

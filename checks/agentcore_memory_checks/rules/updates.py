@@ -161,6 +161,11 @@ def namespace_moved(update: Update) -> Iterator[str]:
             f"The namespace of {pair[1].label} moves from {_shown(before)} to {_shown(after)}, "
             "and stored records stay behind.",
         )
+    shared = update.new.memory.marker.shared_namespaces
+    for path in update.old.memory.marker.shared_namespaces:
+        if not path.startswith(tuple(shared)):
+            message = f"The namespace {quoted(path)} is no longer shared, so nobody recalls its records."
+            yield message if known(update.values("Description")[1]) else Doubtful(message)
 
 
 @rule("indexed-key-removed", "error", "rejected", fix="Keep the key in IndexedKeys.")
@@ -203,6 +208,10 @@ def variable_value_removed(update: Update) -> Iterator[str]:
         if after and known([before, after]):
             for value in sorted(set(map(quoted, before)) - set(map(quoted, after))):
                 yield f"Variable {quoted(name)} no longer allows {value}, so nothing is extracted for it."
+        patterns = [dig(each, "Validation", "RegexPattern") for each in entries]
+        was_open = entries[0] and not dig(entries[0], "Validation", "AllowedValues")
+        if was_open and (after or patterns[1] not in (None, patterns[0])):
+            yield f"Variable {quoted(name)} has a new validation, and values that fail it extract nothing."
 
 
 @rule("expiry-not-retroactive", "warning", "silent", fix="If stored data must follow, rewrite or erase it.")

@@ -44,7 +44,7 @@ def check_path(
             )
         if not before:
             outcome.notes.append(
-                f"Stack {stack} is not deployed in this account, so there is no update to check."
+                f"Stack {stack} is not deployed in this account and Region, so there is no update to check."
             )
     old, new = ({_key(source): source for source in side} for side in (before, sources))
     for source in sources:

@@ -4,8 +4,8 @@ Parameters:
   Stage:
     Type: String
 Resources:
-  Key:
-    Type: AWS::KMS::Key
+  Key: {Type: 'AWS::KMS::Key',
+    DeletionPolicy: Retain, UpdateReplacePolicy: Retain}
   Support:
     Type: AWS::BedrockAgentCore::Memory
     DeletionPolicy: Retain
