@@ -83,7 +83,7 @@ def _add_layer(function: lambda_.Function) -> None:
     if tuple(map(int, runtime.removeprefix("python").split("."))) < (3, 11):
         raise ConfigurationError(
             f"{function.node.path} runs {runtime}, and the client needs 3.11 or newer. Raise its runtime, or "
-            "pass layer=False for the environment alone."
+            "first call connect(function, layer=False) for the environment alone."
         )
     function.add_layers(_layer(function.stack))
     # A runtime's own boto3 may be older than the operations that the client sends.

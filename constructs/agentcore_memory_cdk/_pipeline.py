@@ -95,6 +95,8 @@ class Pipeline(Construct):
                 )
             ],
             removal_policy=removal_policy,
+            # CloudFormation cannot delete a bucket that holds anything.
+            auto_delete_objects=removal_policy is RemovalPolicy.DESTROY,
         )
         acknowledge(
             bucket,

@@ -20,6 +20,10 @@ class Allow(NamedTuple):
     actions: Sequence[str]
     conditions: Conditions
 
+    @property
+    def qualified(self) -> list[str]:
+        return [f"bedrock-agentcore:{action}" for action in self.actions]
+
 
 def fenced(actions: Collection[str], fence: Fence) -> Iterator[Allow]:
     """Those of `actions` that the fence can hold, with their conditions. The others are left out."""

@@ -1,6 +1,7 @@
 """What a memory offers whether this app owns it or only refers to it."""
 
 import re
+from functools import cached_property
 
 from aws_cdk import Arn, ArnFormat, Token
 from aws_cdk import aws_iam as iam
@@ -10,6 +11,7 @@ from constructs import Construct
 from agentcore_memory.errors import ConfigurationError
 from agentcore_memory.spec.environment import to_environment
 from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory_cdk._arguments import expect, expect_key_arn, principal_of
 from agentcore_memory_cdk._connect import Compute, connect
 from agentcore_memory_cdk._fence import tags_of, whole_ids
 from agentcore_memory_cdk.grants import MemoryGrants, is_identity
@@ -40,6 +42,10 @@ class MemoryBase(Construct):
     @property
     def environment(self) -> dict[str, str]:
         """The variables that `Memory.from_env()` reads, for compute that `connect` does not know."""
+        return dict(self._environment)
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
         if self.spec is None:
             return {f"{self.env_prefix}_ARN": self.memory_arn}
         return to_environment(self.spec, self.memory_arn, self.env_prefix)
@@ -58,7 +64,7 @@ class MemoryBase(Construct):
         tags = list(tags_of(scope, self._declared("A tagged role")).values())
         conditions = whole_ids([f"aws:RequestTag/{tag}" for tag in tags])
         conditions["ForAllValues:StringEquals"] = {"aws:TagKeys": tags}
-        caller = assumed_by.grant_principal
+        caller = principal_of("assumed_by", assumed_by)
         if not self._takes_identity_policy(caller):
             raise ConfigurationError(
                 "assumed_by chooses the tags, and so the tenant. It must be a role, function or runtime "
@@ -97,6 +103,9 @@ class MemoryReference(MemoryBase):
         key_arn: str | None,
         env_prefix: str,
     ) -> None:
+        expect("spec", spec, "a MemorySpec", ok=isinstance(spec, MemorySpec | None))
+        if key_arn:
+            expect_key_arn("key_arn", key_arn)
         literal = not Token.is_unresolved(arn)
         if literal and not _ARN.fullmatch(arn):
             raise ConfigurationError(

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -78,22 +79,22 @@ class _Enforced(Construct):
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack, _CHILD_ID)
         self.resources: list[CfnResource] = []
-        self.node.add_validation(_Validation(lambda: _check(stack, self.covers, annotate=True)))
+        self.node.add_validation(_Validation(lambda: _check(stack, self.coverage(), annotate=True)))
 
     @staticmethod
     def of(stack: Stack) -> "_Enforced | None":
         return cast("_Enforced | None", stack.node.try_find_child(_CHILD_ID))
 
-    def covers(self, resource: Resource) -> bool:
-        ids = set(map(_logical_id, self.resources))
-        return resource.id in ids or (resource.type != MEMORY and bool(ids & resource.dependencies))
+    def coverage(self) -> Callable[[Resource], bool]:
+        ids = cache(lambda: set(map(_logical_id, self.resources)))
+        return lambda each: each.id in ids() or (each.type != MEMORY and bool(ids() & each.dependencies))
 
 
 def _check_the_rest(stack: Stack, scope: IConstruct) -> list[str]:
-    enforced = _Enforced.of(stack)
+    covered = enforced.coverage() if (enforced := _Enforced.of(stack)) else None
     # An inner stage is written out before its parent is validated, and takes no more annotations.
     annotate = Stage.of(stack) is (scope if isinstance(scope, Stage) else Stage.of(scope))
-    return _check(stack, lambda resource: not (enforced and enforced.covers(resource)), annotate=annotate)
+    return _check(stack, lambda resource: not (covered and covered(resource)), annotate=annotate)
 
 
 def _check(stack: Stack, wanted: Callable[[Resource], bool], *, annotate: bool) -> list[str]:

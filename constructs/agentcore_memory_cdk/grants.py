@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from aws_cdk import Annotations, Token
+from aws_cdk import Annotations
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from constructs import Construct
 
 from agentcore_memory.errors import ConfigurationError
-from agentcore_memory_cdk._fence import Fence, owner_fence, place_fence
+from agentcore_memory_cdk._arguments import principal_of
+from agentcore_memory_cdk._fence import Conditions, Fence, owner_fence, place_fence
 from agentcore_memory_cdk._statements import (
     ADD_EVENTS,
     READ_EVENTS,
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from agentcore_memory_cdk.base import MemoryBase
 
 HARNESS_ACTIONS = ("CreateEvent", "DeleteEvent", "GetEvent", "ListEvents", "RetrieveMemoryRecords")
-KEY_ACTIONS = [
+_KEY_ACTIONS = [
     "kms:Decrypt",
     "kms:DescribeKey",
     "kms:GenerateDataKey",
@@ -132,7 +135,7 @@ class MemoryGrants:
         fence: Fence | None,
         also: Sequence[Allow] = (),
     ) -> None:
-        memory, principal = self._memory, grantee.grant_principal
+        memory, principal = self._memory, principal_of("A grant", grantee)
         by_identity = memory._takes_identity_policy(principal)
         if not by_identity:
             _require_named(principal)
@@ -141,52 +144,70 @@ class MemoryGrants:
                     "A tagged scope cannot go in a resource policy: the other account sets its own "
                     "tags, so it could pick any tenant. Name the tenant or actor."
                 )
-        if not by_identity or accounts_differ(principal.principal_account, memory._account):
-            for action in _NOT_IN_RESOURCE_POLICIES.keys() & actions:
+        for action in _NOT_IN_RESOURCE_POLICIES.keys() & actions:
+            if not by_identity or accounts_differ(principal.principal_account, memory._account):
                 raise ConfigurationError(
                     f"Resource policies do not support {action}, so it cannot cross accounts. "
                     f"{_NOT_IN_RESOURCE_POLICIES[action]}, or have the caller assume a role in the "
                     "memory's account."
                 )
-        for allow in [*(fenced(actions, fence) if fence else [Allow(actions, {})]), *also]:
-            statement = iam.PolicyStatement(
-                principals=None if by_identity else [principal],
-                actions=[f"bedrock-agentcore:{action}" for action in allow.actions],
-                resources=[memory.memory_arn],
-                conditions=allow.conditions or None,
-            )
-            if by_identity:
-                principal.add_to_principal_policy(statement)
-            else:
-                memory._add_to_resource_policy(statement)
+        allows = [*(fenced(actions, fence) if fence else [Allow(actions, {})]), *also]
+        (self._to_identity if by_identity else self._to_resource_policy)(principal, allows)
+
+    def _to_identity(self, principal: iam.IPrincipal, allows: Sequence[Allow]) -> None:
+        memory = self._memory
+        for allow in allows:
+            _allow(principal, allow.qualified, memory.memory_arn, allow.conditions)
         if key := memory.encryption_key:
-            if by_identity:
-                principal.add_to_principal_policy(key_use(key.key_arn, memory._region))
-            elif not key.add_to_resource_policy(key_use("*", memory._region, principal)).statement_added:
+            allow_key_use(principal, key, memory._region)
+
+    def _to_resource_policy(self, principal: iam.IPrincipal, allows: Sequence[Allow]) -> None:
+        memory = self._memory
+        for allow in allows:
+            memory._add_to_resource_policy(
+                iam.PolicyStatement(
+                    principals=[principal],
+                    actions=allow.qualified,
+                    resources=[memory.memory_arn],
+                    conditions=allow.conditions or None,
+                )
+            )
+        if key := memory.encryption_key:
+            use = iam.PolicyStatement(
+                principals=[principal], actions=_KEY_ACTIONS, resources=["*"], conditions=_via(memory._region)
+            )
+            if not key.add_to_resource_policy(use).statement_added:
                 Annotations.of(memory).add_warning_v2(
                     "agentcore-memory-kit:key-policy",
                     f"This app does not own the memory's key. Its policy must allow the other account "
-                    f"{', '.join(KEY_ACTIONS)} through AgentCore, or every call from there is denied.",
+                    f"{', '.join(_KEY_ACTIONS)} through AgentCore, or every call from there is denied.",
                 )
 
 
-def key_use(key_arn: str, region: str, principal: iam.IPrincipal | None = None) -> iam.PolicyStatement:
+def allow_key_use(principal: iam.IPrincipal, key: kms.IKey, region: str) -> None:
     """AgentCore calls KMS as its own caller, so each caller needs the key, but only through the service."""
-    return iam.PolicyStatement(
-        principals=[principal] if principal else None,
-        actions=KEY_ACTIONS,
-        resources=[key_arn],
-        conditions={"StringEquals": {"kms:ViaService": f"bedrock-agentcore.{region}.amazonaws.com"}},
+    _allow(principal, _KEY_ACTIONS, key.key_arn, _via(region))
+
+
+def _via(region: str) -> Conditions:
+    return {"StringEquals": {"kms:ViaService": f"bedrock-agentcore.{region}.amazonaws.com"}}
+
+
+def _allow(principal: iam.IPrincipal, actions: list[str], arn: str, conditions: Conditions) -> None:
+    # One call to the CDK's process, where building a statement and adding it takes four.
+    iam.Grant.add_to_principal(
+        grantee=principal, actions=actions, resource_arns=[arn], conditions=conditions or None
     )
 
 
 def is_identity(principal: iam.IPrincipal) -> bool:
     """Whether it is a role, user or group, which can hold a policy of its own."""
-    return hasattr(principal, "node")  # jsii hands over an imported role as a proxy, which is no Construct.
+    # jsii hands over an imported role as a proxy, which is no Construct.
+    return isinstance(principal, Construct) or hasattr(principal, "node")
 
 
 def is_known(account: str | None) -> bool:
-    return account is not None and not Token.is_unresolved(account)
+    return account is not None and account.isdigit()
 
 
 def accounts_differ(one: str | None, other: str | None) -> bool:

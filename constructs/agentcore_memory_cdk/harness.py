@@ -1,19 +1,22 @@
 """An agent that AgentCore runs for you, with a role that fits its model and its memory."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from aws_cdk import Stack
+from aws_cdk import Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk.aws_bedrockagentcore import CfnHarness
 from constructs import Construct
 
 from agentcore_memory.errors import ConfigurationError
+from agentcore_memory_cdk._arguments import expect, principal_of
 from agentcore_memory_cdk._models import invoke_model
 from agentcore_memory_cdk._roles import agentcore_principal
 from agentcore_memory_cdk.checks import enforce_rules
 from agentcore_memory_cdk.harness_memory import HarnessMemory
 
+_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_]{0,39}")
 _Settings = CfnHarness.HarnessTruncationStrategyConfigurationProperty
 
 
@@ -73,11 +76,7 @@ class AgentHarness(Construct):
         :param allowed_tools: Default: those in `tools`. AWS would add a shell and a file editor, with which a
             prompt could use the role to read other actors' memory.
         """
-        if not isinstance(memory, HarnessMemory):
-            raise ConfigurationError(
-                "memory takes HarnessMemory.of(memory, scope=...), HarnessMemory.managed() or "
-                "HarnessMemory.disabled()."
-            )
+        _check_props(name, memory, truncation, tools, allowed_tools)
         super().__init__(scope, id)
         stack = Stack.of(self)
         # The harness runs on a runtime that the service makes and names after it.
@@ -111,9 +110,24 @@ class AgentHarness(Construct):
 
     def grant_invoke(self, grantee: iam.IGrantable) -> None:
         """The harness trusts the actor id that its invoker sends: grant this to a backend, not to users."""
+        principal = principal_of("grant_invoke", grantee)
         actions = ["bedrock-agentcore:InvokeHarness", "bedrock-agentcore:InvokeAgentRuntime"]
         resources = [self.harness_arn, f"{self.harness_arn}/harness-endpoint/DEFAULT"]
-        iam.Grant.add_to_principal(grantee=grantee, actions=actions, resource_arns=resources)
+        iam.Grant.add_to_principal(grantee=principal, actions=actions, resource_arns=resources)
+
+
+def _check_props(
+    name: str, memory: object, truncation: object, tools: Sequence[object], allowed: object
+) -> None:
+    well_formed = _NAME.fullmatch(name) or Token.is_unresolved(name)
+    expect("name", name, "a letter, then up to 39 letters, digits and '_'", ok=well_formed)
+    modes = "HarnessMemory.of(memory, scope=...), HarnessMemory.managed() or HarnessMemory.disabled()"
+    expect("memory", memory, modes, ok=isinstance(memory, HarnessMemory))
+    expect("truncation", truncation, "a Truncation", ok=isinstance(truncation, Truncation | None))
+    expect("allowed_tools", allowed, "a list", ok=not isinstance(allowed, str))
+    for tool in tools:
+        is_tool = isinstance(tool, CfnHarness.HarnessToolProperty)
+        expect("tools", tool, "CfnHarness.HarnessToolProperty items", ok=is_tool)
 
 
 def _allowed(tools: Sequence[CfnHarness.HarnessToolProperty], chosen: Sequence[str] | None) -> list[str]:

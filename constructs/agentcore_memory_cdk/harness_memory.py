@@ -13,8 +13,9 @@ from agentcore_memory.errors import ConfigurationError
 from agentcore_memory.layout import Layout
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
+from agentcore_memory_cdk._arguments import expect, expect_key
 from agentcore_memory_cdk.base import MemoryBase
-from agentcore_memory_cdk.grants import HARNESS_ACTIONS, key_use
+from agentcore_memory_cdk.grants import HARNESS_ACTIONS, allow_key_use
 from agentcore_memory_cdk.scope import Scope
 
 Configuration = CfnHarness.HarnessMemoryConfigurationProperty
@@ -48,6 +49,14 @@ class HarnessMemory(ABC):
         :param retrieval: Settings by strategy name or shared namespace. None turns that search off.
         :param messages: How many earlier messages the harness loads.
         """
+        expect("memory", memory, "an AgentMemory or a reference to one", ok=isinstance(memory, MemoryBase))
+        for name, settings in (retrieval or {}).items():
+            expect(
+                f"retrieval[{name!r}]",
+                settings,
+                "Retrieval(...) or None",
+                ok=isinstance(settings, Retrieval | None),
+            )
         return _Own(memory, scope, retrieval or {}, messages)
 
     @staticmethod
@@ -61,6 +70,9 @@ class HarnessMemory(ABC):
 
         :param strategies: Of SEMANTIC, SUMMARIZATION, USER_PREFERENCE and EPISODIC. Default: the first two.
         """
+        expect("strategies", strategies, "a list", ok=not isinstance(strategies, str))
+        if encryption_key:
+            expect_key("encryption_key", encryption_key)
         return _Managed(strategies, event_expiry_days, encryption_key)
 
     @staticmethod
@@ -91,7 +103,7 @@ class _Managed(HarnessMemory):
         actions = [f"bedrock-agentcore:{action}" for action in HARNESS_ACTIONS]
         role.add_to_principal_policy(iam.PolicyStatement(actions=actions, resources=[arn]))
         if self.key:
-            role.add_to_principal_policy(key_use(self.key.key_arn, stack.region))
+            allow_key_use(role, self.key, stack.region)
         return Configuration(
             managed_memory_configuration=CfnHarness.HarnessManagedMemoryConfigurationProperty(
                 strategies=None if self.strategies is None else list(self.strategies),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from aws_cdk import CfnOutput, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_bedrockagentcore as agentcore
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_kinesis as kinesis
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -23,9 +22,10 @@ from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.render import Destination, render
 from agentcore_memory.spec.strategies import SelfManaged
 from agentcore_memory_cdk._acknowledge import acknowledge
+from agentcore_memory_cdk._arguments import expect, expect_key
+from agentcore_memory_cdk._feed import consume_changes, new_stream
 from agentcore_memory_cdk._models import invoke_model, invoke_model_on_mantle
-from agentcore_memory_cdk._queues import consume_changes
-from agentcore_memory_cdk._roles import agentcore_principal
+from agentcore_memory_cdk._roles import execution_role_for
 from agentcore_memory_cdk.base import MemoryBase, MemoryReference
 from agentcore_memory_cdk.checks import enforce_rules, waive
 from agentcore_memory_cdk.destinations import ChangeFeed, Delivery, sender_statements
@@ -71,8 +71,8 @@ class AgentMemory(MemoryBase):
         :param waivers: Rules that do not apply here, each with the reason.
         :param env_prefix: The start of its environment variables' names.
         """
-        if not isinstance(spec, MemorySpec):
-            raise ConfigurationError(f"spec takes a MemorySpec, not {type(spec).__name__}.")
+        expect("spec", spec, "a MemorySpec", ok=isinstance(spec, MemorySpec))
+        _check_props(encryption_key, change_feed, deliveries or {}, execution_role, tags or {})
         super().__init__(scope, id, spec, env_prefix)
         stack = Stack.of(self)
         self._account, self._region = stack.account, stack.region
@@ -80,10 +80,15 @@ class AgentMemory(MemoryBase):
         self._dead_letters: list[sqs.IQueue] = []
         self._monitoring: Monitoring | None = None
 
-        self.encryption_key = self._new_key() if encryption_key is True else encryption_key or None
-        self.stream = (change_feed.stream or self._new_stream()) if change_feed else None
+        self.encryption_key = key = self._new_key() if encryption_key is True else encryption_key or None
+        self.stream = (change_feed.stream or new_stream(self, key, removal_policy)) if change_feed else None
         self.pipelines = self._new_pipelines(deliveries or {})
-        self.execution_role, permissions = self._role(execution_role)
+        self.execution_role: iam.IRole | None = None
+        permissions = None
+        if statements := self._permissions(stack):
+            self.execution_role, permissions = execution_role_for(
+                self, spec.name, statements, execution_role, removal_policy
+            )
 
         self.resource = self._new_resource(change_feed, tags)
         if permissions:
@@ -155,6 +160,9 @@ class AgentMemory(MemoryBase):
         """
         from agentcore_memory_cdk.monitoring import Monitoring
 
+        is_retention = isinstance(log_retention, logs.RetentionDays)
+        expect("log_retention", log_retention, "a logs.RetentionDays", ok=is_retention)
+        expect("redrive_every", redrive_every, "a Duration", ok=isinstance(redrive_every, Duration | None))
         if self._monitoring:
             raise ConfigurationError(f"{self.node.path} is monitored already: call monitor() once.")
         self._monitoring = Monitoring(self, alarm_topic, log_retention, traces, redrive_every)
@@ -176,29 +184,6 @@ class AgentMemory(MemoryBase):
             enable_key_rotation=True,
             removal_policy=self._removal_policy,
         )
-
-    def _new_stream(self) -> kinesis.IStream:
-        key = self.encryption_key
-        stream = kinesis.Stream(
-            self,
-            "Stream",
-            stream_mode=kinesis.StreamMode.ON_DEMAND,
-            # A dead letter only points into the stream, so the records must outlast a long weekend.
-            retention_period=Duration.days(7),
-            encryption=kinesis.StreamEncryption.KMS if key else kinesis.StreamEncryption.UNENCRYPTED,
-            encryption_key=key,
-            removal_policy=self._removal_policy,
-        )
-        if key:
-            acknowledge(stream, "AwsSolutions-KDS3", "It carries the memory's records, so it shares its key.")
-        else:
-            # StreamEncryption.MANAGED does this through a template condition, which an import leaves behind.
-            resource = stream.node.default_child
-            assert isinstance(resource, kinesis.CfnStream)
-            resource.stream_encryption = resource.StreamEncryptionProperty(
-                encryption_type="KMS", key_id="alias/aws/kinesis"
-            )
-        return stream
 
     def _new_pipelines(self, deliveries: Mapping[str, Delivery]) -> Mapping[str, Pipeline]:
         names = list(dict.fromkeys(s.name for s in self.spec.strategies if isinstance(s, SelfManaged)))
@@ -222,31 +207,14 @@ class AgentMemory(MemoryBase):
             for name in names
         }
 
-    def _role(self, given: iam.IRole | str | None) -> tuple[iam.IRole | None, Construct | None]:
-        """The execution role, and the construct that holds its permissions."""
-        stack = Stack.of(self)
+    def _permissions(self, stack: Stack) -> list[iam.PolicyStatement]:
+        """What the service does through the execution role."""
         statements = list(sender_statements(stream=self.stream))
         for pipeline in self.pipelines.values():
             statements += sender_statements(delivery=pipeline.delivery)
         for model in sorted({o.model for p in self.spec.placements for o in p.strategy.overrides.values()}):
             statements += [*invoke_model(stack, model), *invoke_model_on_mantle(stack, model)]
-        if not statements:
-            return None, None
-        if not (given is None or isinstance(given, str)):
-            policy = iam.Policy(self, "RolePolicy", statements=statements)
-            policy.apply_removal_policy(self._removal_policy)
-            given.attach_inline_policy(policy)
-            return given, policy
-        role = iam.Role(
-            self,
-            "Role",
-            role_name=given,
-            assumed_by=agentcore_principal(stack, [f"memory/{self.spec.name}-*"]),
-            # Inline, so that the permissions are retained, and imported again, with the role.
-            inline_policies={"Memory": iam.PolicyDocument(statements=statements)},
-        )
-        role.apply_removal_policy(self._removal_policy)
-        return role, role
+        return statements
 
     def _new_resource(self, feed: ChangeFeed | None, tags: Mapping[str, str] | None) -> agentcore.CfnMemory:
         destinations = {
@@ -308,3 +276,17 @@ class AgentMemory(MemoryBase):
             agentcore.CfnResourcePolicy(self, "Policy", resource_arn=self.memory_arn, policy=policy)
         )
         return document
+
+
+def _check_props(
+    key: object, feed: object, deliveries: Mapping[str, object], role: object, tags: Mapping[str, object]
+) -> None:
+    if key and key is not True:
+        expect_key("encryption_key", key)
+    expect("change_feed", feed, "ChangeFeed(...)", ok=not feed or isinstance(feed, ChangeFeed))
+    for name, delivery in deliveries.items():
+        expect(f"deliveries[{name!r}]", delivery, "Delivery(...)", ok=isinstance(delivery, Delivery))
+    is_arn = isinstance(role, str) and role.startswith("arn:")
+    expect("execution_role", role, "iam.Role.from_role_arn(...), or a name for a new role", ok=not is_arn)
+    for name, value in tags.items():
+        expect(f"tags[{name!r}]", value, "a string", ok=isinstance(value, str))

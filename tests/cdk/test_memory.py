@@ -118,6 +118,56 @@ def test_destroying_the_data_takes_a_waiver():
     assert {resource["DeletionPolicy"] for resource in template.resources.values()} == {"Delete"}
 
 
+def test_destroying_a_pipeline_empties_its_bucket_first():
+    spec, emptier = with_strategies(SelfManaged(after_messages=4)), "Custom::S3AutoDeleteObjects"
+    waivers = {"no-retain-policy": "A preview stack with made-up data."}
+    assert deployed(spec, removal_policy=RemovalPolicy.DESTROY, waivers=waivers).all(emptier)
+    assert not deployed(spec).all(emptier)
+
+
+def test_your_key_must_outlive_the_stack_too():
+    stack = new_stack()
+    key = kms.Key(stack, "Key", removal_policy=RemovalPolicy.DESTROY)
+    AgentMemory(stack, "Memory", spec=EVENTS_ONLY, encryption_key=key)
+    with pytest.raises(RuntimeError, match="key-not-retained"):
+        synth(stack)
+
+
+def test_two_memories_cannot_share_a_name():
+    stack = new_stack()
+    for id in ("First", "Second"):
+        AgentMemory(stack, id, spec=EVENTS_ONLY)
+    with pytest.raises(RuntimeError, match="duplicate-memory-name"):
+        synth(stack)
+
+
+def test_stacks_that_share_a_role_do_not_overwrite_its_policy():
+    def policy(name):
+        stack = new_stack(id=name)
+        shared = iam.Role.from_role_name(stack, "Role", "shared")
+        AgentMemory(
+            stack, "Memory", spec=MemorySpec(name=name), change_feed=ChangeFeed(), execution_role=shared
+        )
+        return synth(stack).resource("AWS::IAM::Policy")
+
+    policies = [policy("chats"), policy("notes")]
+    assert [each["Properties"]["PolicyName"] for each in policies] == [
+        f"memory-chats-{REGION}",
+        f"memory-notes-{REGION}",
+    ]
+    assert [each["DeletionPolicy"] for each in policies] == ["RetainExceptOnCreate"] * 2
+
+
+@pytest.mark.parametrize("retained", [False, True])
+def test_a_policy_on_your_role_lasts_as_long_as_the_role(retained):
+    stack = new_stack()
+    own = iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("bedrock-agentcore.amazonaws.com"))
+    if retained:
+        own.apply_removal_policy(RemovalPolicy.RETAIN)
+    AgentMemory(stack, "Memory", spec=EVENTS_ONLY, change_feed=ChangeFeed(), execution_role=own)
+    assert ("DeletionPolicy" in synth(stack).resource("AWS::IAM::Policy")) == retained
+
+
 def test_own_tags_and_the_stacks_tags_are_both_applied():
     stack = new_stack()
     AgentMemory(stack, "Memory", spec=EVENTS_ONLY, tags={"team": "care"})
@@ -182,7 +232,6 @@ def test_your_own_stream_key_and_role_are_used_and_waited_for():
     assert memory["Properties"]["MemoryExecutionRoleArn"].endswith("role/Role")
     assert "FULL_CONTENT" in json.dumps(memory)
     assert template.id("AWS::IAM::Policy") in memory["DependsOn"]
-    assert template.resource("AWS::IAM::Policy")["DeletionPolicy"] == "RetainExceptOnCreate"
     assert ("kms:GenerateDataKey", f"arn:aws:kms:{REGION}:{ACCOUNT}:key/StreamKey") in template.allowed(
         "Role"
     )
