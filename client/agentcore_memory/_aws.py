@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from agentcore_memory import _wire
 from agentcore_memory._threads import WORKERS
 from agentcore_memory.errors import ConfigurationError
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 DATA_PLANE = "bedrock-agentcore"
 CONTROL_PLANE = "bedrock-agentcore-control"
+UNSURE = "EarlierAttemptUnanswered"
 
 signer: ContextVar[Credentials | None] = ContextVar("signer", default=None)
 """Signs data-plane requests in place of the session's credentials, so that all roles share one pool."""
@@ -28,6 +30,8 @@ _creating = threading.RLock()  # Sessions, which callers may share, are not thre
 
 class Clients:
     def __init__(self, region: str | None, session: Session | None, config: Config | None) -> None:
+        if session is not None and not hasattr(session, "get_credentials"):
+            raise ConfigurationError(f"session takes a boto3.Session, not {type(session).__name__}.")
         self._session: Any = session
         self._config = config
         self._made: dict[tuple[str, str, bool], Any] = {}
@@ -55,7 +59,7 @@ class Clients:
             retries={"mode": "standard", "total_max_attempts": 5},
         )
         if self._config:
-            config = config.merge(self._config)
+            config = config.merge(_wire.expect(self._config, Config, "config", "botocore's Config"))
         if hasty:
             config = config.merge(
                 Config(connect_timeout=2, read_timeout=2, retries={"total_max_attempts": 1})
@@ -66,6 +70,7 @@ class Clients:
         if service == DATA_PLANE:
             client.meta.events.register("before-parse", _keep_json)
             client.meta.events.register("before-sign", _sign_as_role)
+            client.meta.events.register("response-received", _note_doubt)
         return client
 
     def _botocore_session(self) -> Any:
@@ -115,6 +120,14 @@ def _keep_json(response_dict: dict[str, Any], customized_response_dict: dict[str
     if response_dict["status_code"] < 300:
         customized_response_dict.update(json.loads(response_dict["body"]))
         response_dict["body"] = b""
+
+
+def _note_doubt(context: dict[str, Any], response_dict: Any, parsed_response: Any, **_: Any) -> None:
+    """Mark a reply if an attempt before it may have been carried out. A throttled one was not."""
+    if response_dict is None or response_dict["status_code"] >= 500:
+        context[UNSURE] = True
+    elif UNSURE in context:
+        parsed_response["ResponseMetadata"][UNSURE] = True
 
 
 def _sign_as_role(request: Any, **_: Any) -> None:

@@ -1,6 +1,7 @@
 """What all handles on one memory share."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
@@ -16,6 +17,31 @@ from agentcore_memory.transport import Json, Transport
 
 _UPDATED = _wire.SYSTEM_PREFIX + "updatedAt"
 _RECORD_TYPE = _wire.SYSTEM_PREFIX + "recordType"
+_PLACES = 10_000
+
+_Place = str | tuple[str, str | None]
+
+
+class RecentWrites:
+    """When this process last wrote to each place, which listings do not show yet. Erasure waits for those.
+
+    A place is a namespace for records, and an actor id with a session id for content to extract.
+    """
+
+    def __init__(self) -> None:
+        self._times: OrderedDict[_Place, datetime] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def note(self, place: _Place) -> None:
+        with self._lock:
+            self._times[place] = _wire.now()
+            self._times.move_to_end(place)
+            if len(self._times) > _PLACES:
+                self._times.popitem(last=False)
+
+    def items(self) -> list[tuple[_Place, datetime]]:
+        with self._lock:
+            return list(self._times.items())
 
 
 class Backend:
@@ -27,7 +53,7 @@ class Backend:
         self._live: Json | None = None
         self._lock = threading.RLock()
         self.clock = lru_cache(4096)(lambda actor_id, session_id: Clock())
-        self.writes = lru_cache(4096)(_no_writes)
+        self.writes = RecentWrites()
 
     @property
     def ready(self) -> bool:
@@ -87,8 +113,3 @@ class Backend:
             None if expiry is None else _wire.read_time(expiry),
             strategy_id,
         )
-
-
-def _no_writes(actor_id: str) -> dict[str, datetime]:
-    """When this process last gave an actor `content` to extract, and `records`. Erasure waits for both."""
-    return {}

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentcore_memory import _threads, _wire
+from agentcore_memory._aws import UNSURE
+from agentcore_memory._backend import RecentWrites
 from agentcore_memory.errors import (
     AgentCoreMemoryError,
     InvalidInput,
@@ -58,6 +60,7 @@ class Write(NamedTuple):
 
     wire: Json
     namespaces: tuple[str, ...]
+    """The last is where the record ends up."""
     expiry: tuple[str, str | int] | None = None
     on_missing: str = "fail"
     """What a 404 means: `fail`, `retry` (a new record may not be visible yet) or `done`."""
@@ -73,18 +76,28 @@ _Outcome = tuple[_Entry, str | Failure]
 """The record's id, or why there is none."""
 
 
+class JobKey(str):
+    """An idempotency key that holds whatever the records say: a model words them anew on each run."""
+
+
 class Bulk:
-    def __init__(self, transport: Transport, operation: str, idempotency_key: str | None = None) -> None:
-        self._transport, self._operation = transport, operation
+    def __init__(
+        self,
+        transport: Transport,
+        operation: str,
+        idempotency_key: str | None = None,
+        writes: RecentWrites | None = None,
+    ) -> None:
+        self._transport, self._operation, self._writes = transport, operation, writes
         self._replayable = idempotency_key is not None
-        self._key = idempotency_key if self._replayable else uuid.uuid4().hex
+        self._key = _wire.checked_key(idempotency_key) or uuid.uuid4().hex
         self._result = BulkResult()
         self._stopped_by: AgentCoreMemoryError | None = None
         self._input_error: Exception | None = None
 
     def run(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> BulkResult:
         result = self._result
-        entries: Iterable[_Entry] = self._entries(items, prepare)
+        entries: Iterable[_Entry] = self._entries(_wire.several(items, "The records"), prepare)
         if isinstance(items, Sized):
             # It is in memory anyway: check all of it before sending any, and keep the ids.
             entries, result._ids = list(entries), {}
@@ -139,9 +152,9 @@ class Bulk:
         answered = 0
         for attempt in range(_ROUNDS):
             _threads.pause(attempt and random.uniform(0.05, 0.1) * 2**attempt)
-            error = self._stopped_by
+            error, token = self._stopped_by, self._token(batch, answered)
             try:
-                reply = None if error else self._request(batch, answered)
+                reply = None if error else self._request(batch, token)
             except AgentCoreMemoryError as raised:
                 error, unsure = raised, unsure or isinstance(raised, Unavailable)
                 if isinstance(error, Throttled | Unavailable) and attempt == answered < _ROUNDS - 1:
@@ -150,9 +163,9 @@ class Bulk:
             if reply is None:
                 return settled + [(e, Failure(e.position, e.item, None, str(error))) for e in batch]
             answered += 1
-            unsure = unsure or reply["ResponseMetadata"].get("RetryAttempts", 0) > 0
+            unsure = unsure or UNSURE in reply["ResponseMetadata"]
             again = []
-            for entry, outcome in self._outcomes(batch, reply, unsure):
+            for entry, outcome in self._outcomes(batch, token, reply, unsure):
                 if isinstance(outcome, Failure) and _worth_retrying(entry, outcome) and attempt < _ROUNDS - 1:
                     again.append(entry)
                 else:
@@ -161,34 +174,47 @@ class Bulk:
                 break
         return settled
 
-    def _request(self, batch: Sequence[_Entry], answered: int) -> Json:
-        first, creating = batch[0], self._operation == CREATE
-        return self._transport.call(
-            self._operation,
-            paced=True,
-            records=[
-                e.write.wire | ({"requestIdentifier": str(e.position)} if creating else {}) for e in batch
-            ],
-            recordExpirySpecification=first.write.expiry and dict([first.write.expiry]),
-            clientToken=_wire.token(self._key, first.write.namespaces, first.position, answered)
-            if creating
-            else None,
-        )
+    def _token(self, batch: Sequence[_Entry], answered: int) -> str | None:
+        """It covers the texts, or sending only the failures under the same key would count as a repeat."""
+        if self._operation != CREATE:
+            return None
+        texts = () if isinstance(self._key, JobKey) else [entry.write.wire["content"] for entry in batch]
+        place = self._transport.memory_id, batch[0].write.namespaces, batch[0].position
+        return _wire.token(self._key, place, texts, answered)
 
-    def _outcomes(self, batch: Sequence[_Entry], reply: Json, unsure: bool) -> Iterator[_Outcome]:
+    def _request(self, batch: Sequence[_Entry], token: str | None) -> Json:
+        first = batch[0].write
+        try:
+            return self._transport.call(
+                self._operation,
+                paced=True,
+                records=[
+                    e.write.wire | {"requestIdentifier": _name(e, token)} if token else e.write.wire
+                    for e in batch
+                ],
+                recordExpirySpecification=first.expiry and dict([first.expiry]),
+                clientToken=token,
+            )
+        finally:
+            if self._writes:
+                self._writes.note(first.namespaces[-1])
+
+    def _outcomes(
+        self, batch: Sequence[_Entry], token: str | None, reply: Json, unsure: bool
+    ) -> Iterator[_Outcome]:
         from agentcore_memory._failures import without_values
 
-        member = "requestIdentifier" if self._operation == CREATE else "memoryRecordId"
+        member = "requestIdentifier" if token else "memoryRecordId"
         failed = {record.get(member): record for record in reply.get("failedRecords") or ()}
         stored = {record.get(member): record for record in reply.get("successfulRecords") or ()}
         for entry in batch:
-            key = entry.write.wire.get("memoryRecordId", str(entry.position))
+            key = _name(entry, token)
             code = failed.get(key, {}).get("errorCode")
             if key in stored:
                 yield entry, stored[key]["memoryRecordId"]
             elif code == 404 and (entry.write.on_missing == "done" or (unsure and self._operation == DELETE)):
                 yield entry, key
-            elif key not in failed and (self._replayable or unsure) and self._operation == CREATE:
+            elif token and (self._replayable or unsure) and key not in failed and None not in failed:
                 yield entry, ""  # The service ignored a token that it had seen.
             else:
                 reason = failed.get(key, {}).get("errorMessage") or "The service gave no reason."
@@ -200,7 +226,7 @@ def read_ahead(items: Iterable[Any]) -> Iterable[Any]:
 
     What does not fit in a few megabytes waits in a nameless temporary file.
     """
-    return items if isinstance(items, Sized) else _spooled(items)
+    return items if isinstance(items, Sized) else _spooled(_wire.several(items, "The records"))
 
 
 def _spooled(items: Iterable[Any]) -> Iterator[Any]:
@@ -211,6 +237,11 @@ def _spooled(items: Iterable[Any]) -> Iterator[Any]:
         count = sum(bool(spool.write(pickle.dumps(item))) for item in items)
         spool.seek(0)
         yield from (pickle.load(spool) for _ in range(count))
+
+
+def _name(entry: _Entry, token: str | None) -> str:
+    """What the reply calls an entry. AWS may drop a new record whose name it has seen, so none is reused."""
+    return f"{token[:32]}-{entry.position}" if token else entry.write.wire["memoryRecordId"]
 
 
 def _worth_retrying(entry: _Entry, failure: Failure) -> bool:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from botocore import exceptions as aws
 
 from agentcore_memory import errors
+from agentcore_memory._aws import UNSURE
 
 _GRANTS = {
     "read": "GetEvent ListEvents ListSessions GetMemoryRecord ListMemoryRecords RetrieveMemoryRecords",
@@ -52,6 +53,7 @@ def _refusal(error: aws.ClientError, operation: str, target: str) -> errors.Serv
     code = error.response.get("Error", {}).get("Code", "")
     said = without_values(error.response.get("Error", {}).get("Message") or "").rstrip(". ")
     status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    retried = UNSURE in error.response.get("ResponseMetadata", {})
     kind: type[errors.ServiceError]
     if code.startswith(_BAD_CREDENTIALS):
         kind, fix = errors.AccessDenied, "Renew the AWS credentials."
@@ -61,12 +63,12 @@ def _refusal(error: aws.ClientError, operation: str, target: str) -> errors.Serv
         kind, fix = errors.NotFound, "Check the ids, the Region and the account."
         fix += " For a memory of another account, pass spec=." if operation == "GetMemory" else ""
     elif status == 429 or "Throttl" in code or "Throughput" in code:
-        kind, fix = errors.Throttled, f"Slow down, or raise the {operation} quota."
+        kind = errors.Unavailable if retried else errors.Throttled
+        fix = f"Slow down, or raise the {operation} quota."
     elif (status >= 500 and status != 501) or code == "RetryableConflictException":
         kind, fix = errors.Unavailable, "Try again; with the same idempotency key, a write is stored once."
     else:
         kind, fix = errors.Rejected, "Change the request; sending it again will not help."
-    retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts", 0) > 0
     return kind(f"{operation} on {target} failed with {code}: {said}. {fix}", operation, code, retried)
 
 

@@ -24,7 +24,7 @@ def stream_of(memory: Json) -> str:
 
 
 def read_feed(clients: Clients, arn: str, *, from_start: bool, follow: bool) -> Iterator[Change]:
-    if not arn.startswith("arn:") or ":stream/" not in arn:
+    if not (isinstance(arn, str) and arn.startswith("arn:") and ":stream/" in arn):
         raise InvalidInput(f"{arn!r} is not the ARN of a Kinesis stream.")
     return _Feed(clients, arn, None if from_start else _wire.now()).read(follow)
 

@@ -52,7 +52,7 @@ def recent_turns(transport: Transport, actor_id: str, session_id: str) -> tuple[
     sessions.sort(key=lambda session: _wire.read_time(session["createdAt"]), reverse=True)
     passed_over = any(_wire.read_time(session["createdAt"]) >= since for session in sessions[_SESSIONS:])
     found = _threads.each(read, sessions[:_SESSIONS])
-    turns = sorted((turn for turns, _ in found for turn in turns), key=lambda turn: turn.timestamp)
+    turns = sorted((turn for turns, _ in reversed(found) for turn in turns), key=lambda turn: turn.timestamp)
     return turns, listed_all and not passed_over and all(whole for _, whole in found)
 
 

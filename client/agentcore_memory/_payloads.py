@@ -11,10 +11,11 @@ import json
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, get_args
 
 from agentcore_memory import _sdk_messages, _wire
-from agentcore_memory._sdk_messages import ENVELOPE
+from agentcore_memory._sdk_messages import ENVELOPE, MALFORMED
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.messages import Message, Role, ToolCall, ToolResult
 
@@ -52,18 +53,21 @@ def encode_for_extraction(messages: Iterable[Message]) -> list[Item]:
     for message in checked(messages):
         if _place(message, items).keys() & {"value", "call"}:
             raise InvalidInput("ingest takes text and JSON of up to 100 KB, not bytes or tool calls.")
-    if not 1 <= len(items) <= _ITEMS or len(json.dumps(items, ensure_ascii=False).encode()) > ITEM_BYTES:
+    size = len(_wire.utf8(json.dumps(items, ensure_ascii=False), "A message"))
+    if not 1 <= len(items) <= _ITEMS or size > ITEM_BYTES:
         raise InvalidInput("ingest takes 1 to 100 messages of 100 KB in all. Split them over several calls.")
     return items
 
 
 def checked(messages: Iterable[Message]) -> Iterator[Message]:
     """Messages with a known role. Empty text is dropped: the service and models both refuse it."""
-    for position, message in enumerate(messages):
+    for position, message in enumerate(_wire.several(messages, "messages")):
         if not isinstance(message, Message):
             raise InvalidInput(f"Expected Message(role, content), not {type(message).__name__}.")
         if str(message.role).upper() not in _ROLES:
             raise InvalidInput(f"The role of message {position} must be one of {get_args(Role)}.")
+        if isinstance(message.content, ToolCall | ToolResult):
+            _wire.expect(message.content.id, str, "A tool call's id", "a string")
         if message.content != "":
             yield message
 
@@ -72,7 +76,8 @@ def decode(items: list[Item]) -> tuple[Message, ...]:
     if items and isinstance(items[-1].get("blob"), str):
         blobs = [blob for item in items if isinstance(blob := item.get("blob"), str)]
         if blobs[0].startswith(_OUTLINE):
-            return tuple(_outlined(json.loads("".join(blobs)), items))
+            with suppress(*MALFORMED):  # Then it only looks like ours.
+                return tuple(_outlined(json.loads("".join(blobs)), items))
     messages: list[Message] = []
     for item in items:
         if said := item.get("conversational"):
@@ -86,6 +91,14 @@ def decode(items: list[Item]) -> tuple[Message, ...]:
         else:
             messages += _sdk_messages.unwrap_blob(item.get("blob"))
     return tuple(messages)
+
+
+def foreign_blobs(items: list[Item]) -> list[Any]:
+    """What other tools stored that is no message."""
+    blobs = [item["blob"] for item in items if "blob" in item]
+    if blobs and str(blobs[0]).startswith(_OUTLINE):
+        return []
+    return [blob for blob in blobs if not _sdk_messages.unwrap_blob(blob)]
 
 
 def _place(message: Message, items: list[Item]) -> Item:

@@ -11,7 +11,7 @@ ENVELOPE = '{"message": {'
 """How such a text starts."""
 MEDIA = ("image", "document", "video", "audio")
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RuntimeError)
 
 
 def unwrap(role: Role, text: str) -> list[Message]:
@@ -21,7 +21,7 @@ def unwrap(role: Role, text: str) -> list[Message]:
         if "message_id" in envelope:
             message = envelope.get("redact_message") or envelope["message"]
             return list(from_blocks(role, message["content"]))
-    except _MALFORMED:
+    except MALFORMED:
         pass
     return [Message(role, text)]
 
@@ -32,7 +32,7 @@ def unwrap_blob(blob: object) -> list[Message]:
         return []
     try:
         text, role = json.loads(blob)
-    except _MALFORMED:
+    except MALFORMED:
         return []
     return unwrap("assistant" if role == "assistant" else "user", text)
 
@@ -47,11 +47,12 @@ def from_blocks(role: Role, blocks: Iterable[Mapping[str, Any]]) -> Iterator[Mes
         elif cited := block.get("citationsContent"):
             yield Message(role, "".join(part.get("text", "") for part in cited.get("content", ())))
         elif use := block.get("toolUse"):
-            yield Message(role, ToolCall(use["toolUseId"], use["name"], use["input"]))
+            yield Message(role, ToolCall(str(use["toolUseId"]), use["name"], use["input"]))
         elif result := block.get("toolResult"):
             parts = list(result["content"])
             output = parts[0]["text"] if len(parts) == 1 and "text" in parts[0] else parts
-            yield Message("tool", ToolResult(result["toolUseId"], output, result.get("status") == "error"))
+            failed = result.get("status") == "error"
+            yield Message("tool", ToolResult(str(result["toolUseId"]), output, failed))
         elif any(kind in block for kind in MEDIA):
             yield Message(role, dict(block))
 

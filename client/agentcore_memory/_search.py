@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from agentcore_memory import _threads, _wire
 from agentcore_memory._backend import Backend
-from agentcore_memory.errors import InvalidInput
+from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.filters import Filters, for_records
 from agentcore_memory.layout import Area, Values, fewest
 from agentcore_memory.records import Record
-from agentcore_memory.spec.templates import ACTOR, SESSION
+from agentcore_memory.spec.templates import SESSION
 from agentcore_memory.transport import Transport
 
 PAGE = 100
@@ -51,9 +51,8 @@ class Hits(NamedTuple):
     """Best first."""
     crowded: list[Area]
     """Areas that filled their page, so that they may hold more that would qualify."""
-
-    def plus(self, more: "Hits") -> "Hits":
-        return Hits(_ranked([*self.records, *more.records]), more.crowded)
+    displaced: bool
+    """Whether records that are not wanted took up places on such a page."""
 
 
 class Search:
@@ -66,13 +65,11 @@ class Search:
             raise InvalidInput(
                 f"A query is text of 1 to {QUERY_LIMIT:,} characters. To list all, use records()."
             )
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise InvalidInput(f"min_score must be from 0 to 1, not {min_score!r}.")
         self._transport, self._backend, self._layout = transport, backend, backend.layout
         parts = (query[at : at + _QUERY_PART] for at in range(0, len(query), _QUERY_PART))
         self._parts = [part for part in parts if part.strip()]
         self._filters = for_records(where, self._layout.spec)
-        self._min_score = min_score or 0.0
+        self._min_score = _wire.number(min_score or 0, "min_score", 1)
         self.filtered = bool(self._filters)
 
     def in_areas(self, areas: Sequence[Area], top_k: int, strategy: str | None) -> list[Record]:
@@ -80,20 +77,21 @@ class Search:
             return strategy in (None, record.strategy)
 
         _wire.count(top_k, "top_k", 1, PAGE)
-        hits = self._fetch(areas, PAGE if strategy else top_k, keep)
-        if strategy and hits.crowded and len(hits.records) < top_k:
-            more = self._fetch(areas, PAGE, keep, self._backend.strategy_id(strategy))
-            hits = hits.plus(more)
-        return hits.records[:top_k]
+        records, crowded, _ = self._fetch(areas, PAGE if strategy else top_k, keep)
+        if strategy and crowded and len(records) < top_k:
+            records += self._fetch(areas, PAGE, keep, self._backend.strategy_id(strategy)).records
+        return _ranked(records)[:top_k]
 
     def for_actor(self, values: Values, top_k: int, strategy: str | None, shared: bool) -> list[Record]:
         _wire.count(top_k, "top_k", 1, PAGE)
         areas, keep = self._plan(values, strategy, shared)
-        hits = self._fetch(areas, top_k, keep)
-        if hits.crowded and len(hits.records) < top_k:  # Records that are not wanted took up places.
-            again = [*hits.crowded, *self._narrower(values, [strategy], hits.crowded)]
-            hits = hits.plus(self._fetch(again, PAGE, keep))
-        return hits.records[:top_k]
+        records, crowded, displaced = self._fetch(areas, top_k, keep)
+        if displaced:
+            again = [*crowded, *self._narrower(values, [strategy], crowded)]
+            more, crowded, _ = self._fetch(again, PAGE, keep)
+            if len(records := _ranked(records + more)) < top_k:
+                self._refuse_if_buried(values, [strategy], crowded)
+        return records[:top_k]
 
     def for_prompt(self, values: Values, limits: int | Mapping[str, int], default: int) -> list[Record]:
         """The best few of each strategy, from one generous search where that is enough."""
@@ -106,13 +104,14 @@ class Search:
         if not sum(_wire.count(limit, "A limit", 0, PAGE) for limit in wanted.values()):
             return []
         areas, keep = self._plan(values, None, shared=wanted[SHARED] > 0)
-        hits = self._fetch(areas, PAGE, keep)
-        found = Counter(map(self._group, hits.records))
+        records, crowded, _ = self._fetch(areas, PAGE, keep)
+        found = Counter(map(self._group, records))
         short = [name for name in dict.fromkeys(names) if found[name] < wanted[name]]
-        if again := self._narrower(values, short, hits.crowded):
-            hits = hits.plus(self._fetch(again, PAGE, keep))
+        self._refuse_if_buried(values, short, crowded)
+        if again := self._narrower(values, short, crowded):
+            records = _ranked(records + self._fetch(again, PAGE, keep).records)
         chosen = []
-        for record in hits.records:
+        for record in records:
             if wanted[group := self._group(record)] > 0:
                 wanted[group] -= 1
                 chosen.append(record)
@@ -127,7 +126,7 @@ class Search:
 
     def _plan(self, values: Values, strategy: str | None, shared: bool) -> tuple[list[Area], Keep]:
         self._layout.require_variables(values, "the search would cross partitions")
-        actor = {name: value for name, value in values.items() if name != SESSION}
+        actor = _without_session(values)
         common = self._layout.shared_areas(values) if shared else []
         owned = owned_by(self._backend, actor, strategy)
 
@@ -144,10 +143,22 @@ class Search:
     ) -> list[Area]:
         if not crowded:
             return []
-        actor = {name: value for name, value in values.items() if name != SESSION}
-        homes = (h for name in strategies for h in self._layout.named(name) if ACTOR in h.template.variables)
-        areas = (area for home in homes for area in self._layout.areas_of(home, actor))
+        homes = (h for name in strategies for h in self._layout.named(name) if h.private)
+        areas = (area for home in homes for area in self._layout.areas_of(home, _without_session(values)))
         return fewest(a for a in areas if any(wider != a and wider.covers(a) for wider in crowded))
+
+    def _refuse_if_buried(
+        self, values: Values, strategies: Iterable[str | None], crowded: Sequence[Area]
+    ) -> None:
+        for home in (
+            h for name in strategies if crowded for h in self._layout.named(name) if h.session_first
+        ):
+            areas = self._layout.areas_of(home, _without_session(values))
+            if any(wider.covers(area) for area in areas for wider in crowded):
+                raise ConfigurationError(
+                    f"Other actors' records crowd this one's out of a search of {home.template.text}. Put "
+                    f"{{actorId}} ahead of {{sessionId}}, or leave {home.name!r} out by limits= or strategy=."
+                )
 
     def _fetch(self, areas: Sequence[Area], size: int, keep: Keep, strategy_id: str | None = None) -> Hits:
         optional = {"metadataFilters": self._filters, "memoryStrategyId": strategy_id}
@@ -167,7 +178,13 @@ class Search:
         requests = list(product(areas, self._parts))
         pages = _threads.each(fetch, requests)
         crowded = (area for (area, _), page in zip(requests, pages, strict=True) if len(page) >= size)
-        return Hits(_ranked(r for page in pages for r in page if keep(r)), list(dict.fromkeys(crowded)))
+        kept = [list(filter(keep, page)) for page in pages]
+        displaced = any(len(some) < size <= len(page) for some, page in zip(kept, pages, strict=True))
+        return Hits(_ranked(chain.from_iterable(kept)), list(dict.fromkeys(crowded)), displaced)
+
+
+def _without_session(values: Values) -> Values:
+    return {name: value for name, value in values.items() if name != SESSION}
 
 
 def _score(record: Record) -> float:

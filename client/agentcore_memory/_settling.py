@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING
 from agentcore_memory import _wire
 from agentcore_memory._writes import LISTING_LAG
 from agentcore_memory.errors import AccessDenied
+from agentcore_memory.layout import Values
 from agentcore_memory.records import Record
 from agentcore_memory.spec.ids import ERASURE_NOTE
 from agentcore_memory.spec.strategies import Episodic, SelfManaged, Strategy
+from agentcore_memory.spec.templates import SESSION
 
 if TYPE_CHECKING:
     from agentcore_memory.actor import Actor
@@ -35,8 +37,10 @@ def extraction_time(strategy: Strategy) -> timedelta:
 
 
 class Settling:
-    def __init__(self, actor: Actor, session_id: str | None, window: timedelta | None) -> None:
-        self._actor, self._session_id, self._chosen = actor, session_id, window
+    def __init__(self, actor: Actor, values: Values, window: timedelta | None) -> None:
+        _wire.expect(window, timedelta | None, "settle", "a timedelta")
+        session_id = values.get(SESSION)
+        self._actor, self._values, self._session_id, self._chosen = actor, values, session_id, window
         strategies = actor.memory.spec.strategies
         self._window = (
             max(map(extraction_time, strategies), default=timedelta(0)) if window is None else window
@@ -59,10 +63,13 @@ class Settling:
             if self._session_id in (None, name) and not name.startswith(ERASURE_NOTE)
         ]
         created = [record.created_at for record in records]
-        if not self._session_id:
-            own = self._actor.memory._backend.writes(self._actor.wire_id)
-            content.append(own.get("content", _LONG_AGO))
-            created.append(own.get("records", _LONG_AGO))
+        wire_id, backend = self._actor.wire_id, self._actor.memory._backend
+        for place, time in backend.writes.items():
+            if isinstance(place, str):
+                if wire_id in place and backend.layout.owns(self._values, place):
+                    created.append(time)
+            elif place[0] == wire_id and self._session_id in (None, place[1]):
+                content.append(time)
         needed = max(self._after(content, self._window), self._after(created, self._lag))
         self._until = max([self._until, *self._notes(sessions)])
         if needed > max(self._until, _wire.now()):

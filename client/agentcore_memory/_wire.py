@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 
 from agentcore_memory.errors import InvalidInput
+
+T = TypeVar("T")
 
 MetadataValue = str | float | Sequence[str] | datetime
 
@@ -40,6 +42,30 @@ def token(*parts: object) -> str:
     return sha256(ascii(parts).encode()).hexdigest()
 
 
+def checked_key(value: str | None) -> str | None:
+    """An empty key is a value that went missing, and would make every write after the first a repeat."""
+    if value is not None and not (isinstance(value, str) and value):
+        raise InvalidInput("idempotency_key must be a non-empty string.")
+    return value
+
+
+def expect(value: T, kind: Any, what: str, wanted: str) -> T:
+    if not isinstance(value, kind):
+        raise InvalidInput(f"{what} must be {wanted}, not {type(value).__name__}.")
+    return value
+
+
+def several(items: Iterable[T], what: str) -> Iterable[T]:
+    return expect(items, Iterable, what, "a list or another plain iterable")
+
+
+def number(value: float, what: str, most: float = math.inf) -> float:
+    if not (isinstance(value, int | float) and 0 <= value <= most):
+        bounds = "of at least 0" if most == math.inf else f"from 0 to {most}"
+        raise InvalidInput(f"{what} must be a number {bounds}, not {value!r}.")
+    return value
+
+
 def count(value: int, what: str, least: int = 0, most: float = math.inf) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
@@ -65,7 +91,7 @@ def label(text: object, what: str, most: int, least: int = 1) -> str:
 
 
 def event_metadata(metadata: Mapping[str, str]) -> dict[str, Any] | None:
-    if len(metadata) > 15:
+    if len(expect(metadata, Mapping, "metadata", "a dict")) > 15:
         raise InvalidInput("An event takes at most 15 metadata keys, or 14 with extract=False.")
     return {
         label(key, "A metadata key", 128): {"stringValue": label(value, f"Metadata {key!r}", 256, least=0)}

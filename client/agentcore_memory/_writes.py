@@ -25,11 +25,11 @@ def creation(backend: Backend, record: NewRecord, ttl_days: Ttl) -> Write:
         "timestamp": _wire.now() if record.timestamp is None else _wire.aware(record.timestamp),
     }
     if record.metadata:
-        wire["metadata"] = _metadata(backend, record.metadata)
+        wire["metadata"] = _metadata(backend, _wire.expect(record.metadata, Mapping, "metadata", "a dict"))
     if record.strategy is not None:
         strategy = backend.live_strategy(record.strategy)
         schema = {entry["key"] for entry in strategy.get("memoryRecordSchema", {}).get("metadataSchema", ())}
-        if dropped := sorted(record.metadata.keys() - schema):
+        if dropped := sorted(wire.get("metadata", {}).keys() - schema):
             raise InvalidInput(
                 f"The service would drop metadata {dropped}, which strategy {record.strategy!r} does not "
                 "declare. Declare the keys, or leave strategy= out."
@@ -53,8 +53,9 @@ def update(backend: Backend, change: RecordUpdate, ttl_days: Ttl) -> Write:
         wire["sourceNamespaces"] = [record.namespace]
     if change.text is not None:
         wire |= {"content": _content(change.text), "timestamp": _wire.now()}
+    added = _wire.expect(change.metadata or {}, Mapping, "metadata", "a dict")
     # Whether the service merges metadata or replaces it is not documented. Sending all suits both.
-    if metadata := {**record.metadata, **(change.metadata or {})}:
+    if metadata := {**record.metadata, **added}:
         wire["metadata"] = _metadata(backend, metadata)
     expiry = (
         None if ttl_days == "default" else ("action", "REMOVE") if ttl_days is None else _expiry(ttl_days)

@@ -12,7 +12,7 @@ from agentcore_memory import _bulk, _payloads, _search, _threads, _wire, _writes
 from agentcore_memory._bulk import BulkResult
 from agentcore_memory._settling import extraction_time
 from agentcore_memory.erasure import Erasure, Receipt
-from agentcore_memory.errors import AccessDenied, InvalidInput, NotFound, WaitTimeout
+from agentcore_memory.errors import InvalidInput, NotFound, ServiceError, WaitTimeout
 from agentcore_memory.filters import Filters, Where
 from agentcore_memory.layout import checked_namespace
 from agentcore_memory.messages import Event, Message
@@ -93,13 +93,14 @@ class Actor:
 
         def prepare(item: str | NewRecord) -> _bulk.Write:
             record = item if isinstance(item, NewRecord) else NewRecord(item)
-            self._backend.writes(self.wire_id)["records"] = _wire.now()
             return _writes.creation(self._backend, replace(record, namespace=self._own(record)), ttl_days)
 
         if isinstance(records, Mapping | bytes):
             raise InvalidInput(f"remember takes strings or NewRecords, not a {type(records).__name__}.")
         items = [records] if isinstance(records, str | NewRecord) else records
-        return _bulk.Bulk(self._transport, _bulk.CREATE, idempotency_key).run(items, prepare)
+        return _bulk.Bulk(self._transport, _bulk.CREATE, idempotency_key, self._backend.writes).run(
+            items, prepare
+        )
 
     def ingest(
         self,
@@ -117,6 +118,7 @@ class Actor:
         if not self._layout.spec.placements:
             raise InvalidInput("This memory has no strategy that would extract anything. Use remember().")
         session_id = None if session is None else ids.encode(session, ids.SESSION_LIMIT, "session id")
+        key = _wire.checked_key(idempotency_key)
         reply = self._transport.call(
             "IngestData",
             paced=True,
@@ -125,11 +127,10 @@ class Actor:
             source={"inline": {"payload": _payloads.encode_for_extraction(messages)}},
             contentTimestamp=_wire.now() if timestamp is None else _wire.aware(timestamp),
             metadata=_wire.event_metadata(metadata or {}),
-            clientToken=None
-            if idempotency_key is None
-            else _wire.token(self.wire_id, session_id, idempotency_key),
-            **self._extraction(),
+            clientToken=key and _wire.token(self.memory.id, self.wire_id, session_id, key),
+            **self._extraction(session_id),
         )
+        self._backend.writes.note((self.wire_id, reply["sessionId"]))
         return ids.decode(reply["sessionId"], ids.SESSION_LIMIT) if session is None else session
 
     def wait_for_records(
@@ -148,6 +149,7 @@ class Actor:
         awaited = [s for s in self._layout.spec.strategies if strategy in (None, s.name)]
         if timeout is None:
             timeout = min(map(extraction_time, awaited), default=_writes.LISTING_LAG).total_seconds()
+        _wire.number(timeout, "timeout, in seconds,")
         started = time.monotonic()
         where = Where.created_after(since - timedelta(milliseconds=1))
         while not (found := list(self.records(strategy=strategy, where=where))):
@@ -175,18 +177,21 @@ class Actor:
 
     def _own(self, record: NewRecord) -> str:
         if record.namespace is None:
-            return self._layout.namespace(self._layout.remembered, self._values)
-        root = "" if record.namespace.startswith("/") else self._layout.spec.root.fill(self._values)
-        if not self._layout.owns(self._values, namespace := checked_namespace(root + record.namespace)):
+            namespace = self._layout.namespace(self._layout.default_home(record.strategy), self._values)
+        elif _wire.expect(record.namespace, str, "A namespace", "a string").startswith("/"):
+            namespace = checked_namespace(record.namespace)
+        else:
+            namespace = checked_namespace(self._layout.spec.root.fill(self._values) + record.namespace)
+        if not self._layout.owns(self._values, namespace):
             raise InvalidInput(
                 f"{namespace} would not be this actor's. Choose another, or use write_records()."
             )
         return namespace
 
-    def _extraction(self) -> dict[str, Any]:
+    def _extraction(self, session_id: str | None) -> dict[str, Any]:
         """What a request that feeds extraction must carry."""
         self._layout.require_variables(self.variables, "AWS would accept this and extract nothing")
-        self._backend.writes(self.wire_id)["content"] = _wire.now()
+        self._backend.writes.note((self.wire_id, session_id))
         return {"extractionConfig": {"namespaceVariables": self.variables} if self.variables else None}
 
     def _listed_sessions(self, **parameters: Any) -> list[Json]:
@@ -204,13 +209,11 @@ class Actor:
             reasons = {
                 f"{job.reason} ({job.remedy})" for job in self.memory.failed_jobs(actor_id=self.wire_id)
             }
-            jobs = (
-                f"Extraction failed for this actor: {'; '.join(sorted(reasons))}"
-                if reasons
-                else ("No extraction job has failed for this actor.")
-            )
-        except AccessDenied:
-            jobs = "Failed jobs could not be listed without the operate grant."
+            jobs = "No extraction job has failed for this actor."
+            if reasons:
+                jobs = f"Extraction failed for this actor: {'; '.join(sorted(reasons))}"
+        except ServiceError as error:
+            jobs = f"Failed jobs, which take the operate grant, could not be listed ({error.code})."
         return (
             f"No new record appeared in memory {self.memory.id} within {timeout:g} s. {jobs} "
             "Extraction takes up to 3 minutes, and episodes 15 after the conversation ends. "

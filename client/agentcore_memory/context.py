@@ -26,7 +26,7 @@ class Context:
     recent: list[Turn]
     """The actor's last minutes in other conversations, oldest first, which `records` may not reflect yet."""
     fresh: bool | None
-    """True if `recent` is complete, False if a request for it failed or hit a bound, None if not sought."""
+    """False if a request for `recent` failed or hit a bound, and None if it was not sought."""
 
     def prompt(self, max_chars: int = 8000) -> str:
         """`records` and `recent` as one block to put before the question; empty if there are none.

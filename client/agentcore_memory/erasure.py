@@ -32,8 +32,8 @@ _CAVEATS = (
     "Actor and session ids stay listed: the service cannot delete them. Empty sessions go after a day.",
     "Failed extraction jobs cannot be deleted, and redriving one may bring records back.",
     "Copies in a Kinesis stream, a self-managed strategy's bucket, logs or exports are not reached.",
-    "Records in shared namespaces cannot be attributed to anyone, and stay.",
-    "Content that another process ingested or remembered minutes ago leaves no trace until it is listed.",
+    "Records in shared namespaces, or outside the actor's root and templates, are nobody's, and stay.",
+    "What another process ingested, remembered or backdated minutes ago leaves no trace until it is listed.",
 )
 _SESSION_CAVEAT = "Facts, preferences and reflections drawn from this session are the actor's, and stay."
 _NO_NOTE_CAVEAT = "The caller may not write events, so a run before the time given cannot tell it is early."
@@ -77,9 +77,9 @@ class Erasure:
                 "Erase through memory.actor(...) without variables."
             )
         self._actor, self._session_id = actor, session_id
-        self._settling = Settling(actor, session_id, settle)
         self._transport, self._backend = actor.memory.transport, actor.memory._backend
         self._values = actor._values | ({SESSION: session_id} if session_id else {})
+        self._settling = Settling(actor, self._values, settle)
         self._progress = progress or (lambda removed: None)
         self._gone_events: set[tuple[str, str]] = set()
         self._gone_records: set[str] = set()

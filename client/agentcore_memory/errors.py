@@ -21,7 +21,10 @@ class InvalidInput(AgentCoreMemoryError, ValueError):
 
 
 class ServiceError(AgentCoreMemoryError):
-    """A request failed, after any retries. `code` is AWS's name for the error."""
+    """A request failed, after any retries. `code` is AWS's name for the error.
+
+    `retried` says that an earlier attempt got no clear answer, and may have been carried out.
+    """
 
     def __init__(self, message: str, operation: str = "", code: str = "", retried: bool = False) -> None:
         super().__init__(message)

@@ -113,8 +113,10 @@ def for_events(filters: Filters) -> list[dict[str, Any]] | None:
 
 
 def _listed(filters: Filters) -> list[Where]:
-    listed = [filters] if isinstance(filters, Where) else list(filters)
-    if len(listed) > 5 or not all(isinstance(where, Where) for where in listed):
+    listed = list(filters) if isinstance(filters, Iterable) else [filters]
+    if len(listed) > 5 or not all(
+        isinstance(where, Where) and isinstance(where.key, str) for where in listed
+    ):
         raise InvalidInput("where takes up to five filters, such as Where.equals('topic', 'travel').")
     return listed
 

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
+from inspect import iscoroutinefunction
 from typing import Any, overload
 
 from agentcore_memory import _payloads, _wire
+from agentcore_memory._bulk import JobKey
 from agentcore_memory._failures import translated
 from agentcore_memory.actor import Actor
 from agentcore_memory.changes import (
@@ -61,11 +63,12 @@ class Conversation:
     ended_at: datetime
 
 
-_Extractor = Callable[[Conversation], Iterable[str | NewRecord] | None]
+_Extractor = Callable[[Conversation], NewRecord | Iterable[str | NewRecord] | None]
 
 
 def on_change(function: Callable[[Change], object]) -> _Handler:
     """For a change feed's consumer. When `function` raises, Lambda retries from that change on."""
+    _require_sync(function)
 
     def handler(event: Mapping[str, Any], context: object = None) -> dict[str, Any]:
         for record in event["Records"]:
@@ -97,6 +100,7 @@ def on_conversation(
 
 
 def _conversation_handler(function: _Extractor, ttl_days: int | None, prefix: str) -> _Handler:
+    _require_sync(function)
     connect = cache(partial(Memory.from_env, prefix))
 
     def handler(event: Mapping[str, Any], context: object = None) -> dict[str, Any]:
@@ -107,13 +111,19 @@ def _conversation_handler(function: _Extractor, ttl_days: int | None, prefix: st
                 notice = json.loads(notice["Message"]) if "Message" in notice else notice
                 conversation = _fetch(connect(), notice)
                 found = function(conversation) or ()
-                records = [_placed(r, conversation) for r in ([found] if isinstance(found, str) else found)]
-                conversation.actor.remember(records, ttl_days=ttl_days, idempotency_key=notice["jobId"])
+                found = [found] if isinstance(found, str | NewRecord) else found
+                records, key = [_placed(item, conversation) for item in found], JobKey(notice["jobId"])
+                conversation.actor.remember(records, ttl_days=ttl_days, idempotency_key=key)
             except Exception as error:
                 failures.append(_failure(record["messageId"], error))
         return {"batchItemFailures": failures}
 
     return handler
+
+
+def _require_sync(function: Callable[[Any], object]) -> None:
+    if iscoroutinefunction(function):
+        raise ConfigurationError("Nothing would await this handler. Use def, and asyncio.run() inside it.")
 
 
 def _fetch(memory: Memory, notice: Mapping[str, str]) -> Conversation:

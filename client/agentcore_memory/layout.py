@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
+from agentcore_memory import _wire
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.strategies import RecordKind, SelfManaged, Semantic
@@ -28,6 +29,11 @@ class Home(NamedTuple):
     @property
     def private(self) -> bool:
         return ACTOR in self.template.variables
+
+    @property
+    def session_first(self) -> bool:
+        """If so, no subtree holds all of one actor's records and none of the others'."""
+        return self.private and f"{{{SESSION}}}" in self.template.text.partition(f"{{{ACTOR}}}")[0]
 
 
 class Area(NamedTuple):
@@ -83,6 +89,7 @@ class Layout:
                 homes.append(Home(strategy.name, "other", Template(f"{spec.root.text}{strategy.name}/")))
         self.homes = tuple(dict.fromkeys(homes))
         self.variables = {name for home in homes for name in home.template.custom_variables}
+        self._fitting = lru_cache(4096)(self._find_fitting)
         self.home_of = lru_cache(4096)(self._home_of)
 
     def named(self, strategy: str | None) -> tuple[Home, ...]:
@@ -93,9 +100,18 @@ class Layout:
             raise InvalidInput(f"There is no strategy named {strategy!r}. This memory has: {known}.")
         return homes
 
+    def default_home(self, strategy: str | None) -> Home:
+        """Where an actor's new record goes if it names no namespace."""
+        if strategy in (None, self.remembered.name):
+            return self.remembered
+        for home in self.named(strategy):
+            if home.private and SESSION not in home.template.variables:
+                return home
+        raise InvalidInput(f"Strategy {strategy!r} has no one namespace for an actor: give the record one.")
+
     def checked_variables(self, values: Values) -> dict[str, str]:
         declared = {variable.name: variable for variable in self.spec.namespace_variables}
-        for name, value in values.items():
+        for name, value in _wire.expect(values, Mapping, "variables", "a dict").items():
             if not (variable := declared.get(name)):
                 raise InvalidInput(f"{name!r} is not a namespace variable. Declared: {list(declared)}.")
             if not (isinstance(value, str) and _VALUE.fullmatch(value)):
@@ -120,7 +136,7 @@ class Layout:
 
         The record's strategy and kind settle which template is meant where a namespace fits several.
         """
-        actor, homes = values[ACTOR], self._candidates(strategy_id)
+        actor, homes = values[ACTOR], self._fitting(namespace, strategy_id)
         own = [
             found
             for home in homes
@@ -185,23 +201,31 @@ class Layout:
         return home.template.fill(self._with_strategy_id(home, values))
 
     def _home_of(self, namespace: str, strategy_id: str | None, reflection: bool = False) -> Home | None:
-        candidates = self._candidates(strategy_id)
-        fits = [
-            (
-                reflection and home.kind != "reflection",
-                abs(self._distance(found.get(ACTOR))),
-                at,
-            )
-            for at, home in enumerate(candidates)
-            if (found := home.template.match(namespace)) is not None
-        ]
-        if fits:
-            return candidates[min(fits)[-1]]
-        return None if candidates is self.homes else candidates[0]
+        def misfit(home: Home) -> tuple[bool, int]:
+            actor = (home.template.match(namespace) or {}).get(ACTOR)
+            return reflection and home.kind != "reflection", abs(self._distance(actor))
 
-    def _candidates(self, strategy_id: str | None) -> tuple[Home, ...]:
+        makers = self._makers(strategy_id)
+        fits = [home for home in self._fitting(namespace, strategy_id) if not makers or home in makers]
+        return min(fits, key=misfit) if len(fits) > 1 else next(iter(fits or makers), None)
+
+    def _makers(self, strategy_id: str | None) -> list[Home]:
         name = strategy_name(strategy_id)
-        return tuple(home for home in self.homes if home.name == name) or self.homes
+        return [home for home in self.homes if home.name == name]
+
+    def _find_fitting(self, namespace: str, strategy_id: str | None) -> list[Home]:
+        """The templates that a namespace can have come from: its strategy's, or else the most literal.
+
+        So `/facts/ana/` is Ana's under `/facts/{actorId}/`, even beside `/{actorId}/{sessionId}/`.
+        """
+        if made := [h for h in self._makers(strategy_id) if h.template.match(namespace) is not None]:
+            return made
+        ranks = {
+            home: (self._distance(found.get(ACTOR)) >= 0, len(home.template.fill({}).partition("{")[0]))
+            for home in self.homes
+            if (found := home.template.match(namespace)) is not None
+        }
+        return [home for home, rank in ranks.items() if rank == max(ranks.values())]
 
     def _distance(self, actor: str | None) -> int:
         """How many more slashes an actor id has than those that we write."""

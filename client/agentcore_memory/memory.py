@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
-from agentcore_memory import _bulk, _search, _writes
+from agentcore_memory import _bulk, _search, _wire, _writes
 from agentcore_memory._aws import Clients
 from agentcore_memory._backend import Backend
 from agentcore_memory._bulk import BulkResult
@@ -49,6 +49,7 @@ class Memory:
     def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Memory() got unexpected arguments: {sorted(unknown)}")
+        _wire.expect(spec, MemorySpec | None, "spec", "a MemorySpec")
         region, asked = region_in(id_or_arn), options.get("region")
         if region and asked and region != asked:
             raise ConfigurationError(f"The memory's ARN is in {region}, not {asked}: leave the Region out.")
@@ -164,12 +165,12 @@ class Memory:
         self, records: Iterable[NewRecord], *, ttl_days: Ttl = "default", idempotency_key: str | None = None
     ) -> BulkResult:
         """Create records in any namespaces, by default with the TTL of the strategy that lives there."""
-        bulk = _bulk.Bulk(self.transport, _bulk.CREATE, idempotency_key)
+        bulk = _bulk.Bulk(self.transport, _bulk.CREATE, idempotency_key, self._backend.writes)
         return bulk.run(records, lambda record: _writes.creation(self._backend, record, ttl_days))
 
     def update_records(self, updates: Iterable[RecordUpdate], *, ttl_days: Ttl = "default") -> BulkResult:
         """Change or move records. By default a record's TTL starts again; None removes it."""
-        bulk = _bulk.Bulk(self.transport, _bulk.UPDATE)
+        bulk = _bulk.Bulk(self.transport, _bulk.UPDATE, writes=self._backend.writes)
         return bulk.run(
             _bulk.read_ahead(updates), lambda change: _writes.update(self._backend, change, ttl_days)
         )
@@ -181,7 +182,7 @@ class Memory:
         """The extraction jobs that can be redriven; `actor_id` is an actor's `wire_id`."""
         from agentcore_memory.jobs import read_job
 
-        wanted = {"status": "FAILED"} | ({"actorId": actor_id} if actor_id else {})
+        wanted = {"status": "FAILED"} | ({} if actor_id is None else {"actorId": actor_id})
         return map(
             read_job, self.transport.items("ListMemoryExtractionJobs", "jobs", maxResults=50, filter=wanted)
         )
@@ -194,11 +195,12 @@ class Memory:
         progress: Callable[[int], object] | None = None,
     ) -> Redrive:
         """Restart `jobs`, or every retryable one. Faster than one a second, they tend to fail again."""
-        from agentcore_memory.jobs import Redrive, restart
+        from agentcore_memory.jobs import FailedJob, Redrive, restart
 
-        if not per_second > 0:
+        if not _wire.number(per_second, "per_second"):
             raise InvalidInput(f"per_second must be positive, not {per_second!r}.")
-        listed = list(self.failed_jobs() if jobs is None else jobs)
+        given = self.failed_jobs() if jobs is None else _wire.several(jobs, "jobs")
+        listed = [_wire.expect(job, FailedJob, "A job", "one from failed_jobs()") for job in given]
         chosen = (job for job in listed if job.retryable or jobs is not None)
         skipped = [job for job in listed if not job.retryable and jobs is None]
         return Redrive(restart(self.transport, chosen, per_second, progress), skipped)
@@ -212,6 +214,8 @@ class Memory:
         """
         from agentcore_memory._feed import read_feed, stream_of
 
+        if self.transport.credentials:
+            raise InvalidInput("The feed holds everyone's changes, so a memory from assume() cannot read it.")
         arn = stream_arn or stream_of(self._backend.live())
         changes = read_feed(self.transport.clients, arn, from_start=from_start, follow=follow)
         return (change for change in changes if change.memory_id == self.id)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import TypeVar
 
-from agentcore_memory import _threads
+from agentcore_memory import _threads, _wire
 from agentcore_memory.errors import InvalidInput
 
 T = TypeVar("T")
@@ -60,8 +60,8 @@ class Quotas:
     """One pacer per quota."""
 
     def __init__(self, overrides: Mapping[str, float]) -> None:
-        for name, rate in overrides.items():
-            if name not in DEFAULT_QUOTAS or not rate > 0:
+        for name, rate in _wire.expect(overrides, Mapping, "quotas", "a dict").items():
+            if name not in DEFAULT_QUOTAS or not (isinstance(rate, int | float) and rate > 0):
                 raise InvalidInput(
                     f"quotas takes positive requests a second for any of {', '.join(DEFAULT_QUOTAS)}; "
                     f"got {name}={rate}."

@@ -66,10 +66,11 @@ class Session:
         """
         first = [] if user is None else [Message("user", user)]
         last = [] if assistant is None else [Message("assistant", assistant)]
-        branch = {"name": self._branch} | ({"rootEventId": self._fork.id} if self._fork else {})
-        event = self._store(
-            [*first, *messages, *last], metadata or {}, extract, timestamp, branch, idempotency_key
-        )
+        root_id, key = self._fork.id if self._fork else None, _wire.checked_key(idempotency_key)
+        for page in self._pages("own", 100, payloads=False) if root_id else ():
+            if any(event.root_id not in (None, root_id) for event in page):
+                raise InvalidInput("A branch of this name forks from another event: choose another name.")
+        event = self._store([*first, *messages, *last], metadata or {}, extract, timestamp, root_id, key)
         self._fork = None
         return event
 
@@ -125,6 +126,7 @@ class Session:
 
     def fork(self, name: ids.Id, *, at: Event) -> Session:
         """A new branch that continues from the event `at`. It exists once a turn is added to it."""
+        _wire.expect(at, Event, "at", "an Event, such as session.event(event_id)")
         branch = self.branch(name)
         if branch._branch in (MAIN, at.branch):
             raise InvalidInput(f"There is a branch named {name!r} already: choose another name.")
@@ -165,6 +167,10 @@ class Session:
         old = self.event(event_id)
         if message is not None:
             _wire.count(message, "message", 0, len(old.messages) - 1)
+            if _payloads.foreign_blobs(old.payload):
+                raise InvalidInput(
+                    "This event also holds another tool's blobs, which would be lost. Redact it whole."
+                )
         if rooted := [branch.name for branch in self.branches() if branch.root_id == event_id]:
             raise InvalidInput(
                 f"Branches {rooted} fork from this event, and would lose their history with it. Delete their "
@@ -174,10 +180,9 @@ class Session:
             _redacted(said, replacement) if message in (None, at) else said
             for at, said in enumerate(old.messages)
         ]
-        branch = {"name": old.branch} | ({"rootEventId": old.root_id} if old.root_id else {})
         key = _wire.token("redact", event_id, message, replacement)
-        new = self._store(
-            messages or [Message("other", replacement)], old.metadata, False, old.timestamp, branch, key
+        new = self.branch(ids.RawId(old.branch))._store(
+            messages or [Message("other", replacement)], old.metadata, False, old.timestamp, old.root_id, key
         )
         self.delete_event(event_id)
         return new
@@ -191,6 +196,11 @@ class Session:
         progress: Callable[[int], object] | None = None,
     ) -> Receipt:
         """Remove this conversation's events, on all branches, and its own records. See `Actor.erase`."""
+        if self._branch != MAIN:
+            raise InvalidInput(
+                "This is a branch, and erase() removes the whole conversation. Call it on the session, "
+                "or delete the branch's events."
+            )
         return Erasure(self.actor, self.wire_id, settle, progress).run(wait=wait, dry_run=dry_run)
 
     @property
@@ -206,23 +216,23 @@ class Session:
         metadata: Mapping[str, str],
         extract: bool,
         timestamp: datetime | None,
-        branch: dict[str, str],
+        root_id: str | None,
         key: str | None,
     ) -> Event:
-        if SKIPPED in metadata:
+        if SKIPPED in _wire.expect(metadata, Mapping, "metadata", "a dict"):
             raise InvalidInput(f"The metadata key {SKIPPED!r} is reserved: pass extract=False instead.")
-        payload = _payloads.encode(messages)
+        branch = {"name": self._branch} | ({"rootEventId": root_id} if root_id else {})
         request = {
-            "payload": payload,
+            "payload": _payloads.encode(messages),
             "metadata": _wire.event_metadata(metadata if extract else {**metadata, SKIPPED: "1"}),
             "eventTimestamp": self._clock.next() if timestamp is None else _wire.aware(timestamp),
-            "branch": None if branch["name"] == MAIN else branch,
+            "branch": None if self._branch == MAIN else branch,
         }
         stored = self._call(
             "CreateEvent",
             **request,
-            **(self.actor._extraction() if extract else {"extractionMode": "SKIP"}),
-            clientToken=None if key is None else _wire.token(self._address, branch["name"], key),
+            **(self.actor._extraction(self.wire_id) if extract else {"extractionMode": "SKIP"}),
+            clientToken=key and _wire.token(self._transport.memory_id, self._address, self._branch, key),
         )["event"]
         event = _history.read_event(request | {name: value for name, value in stored.items() if value})
         self._clock.saw(event.timestamp)

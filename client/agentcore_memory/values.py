@@ -37,7 +37,7 @@ class Reflection(NamedTuple):
 
 RecordValue = Preference | Topics | Episode | Reflection
 
-_TOPIC = re.compile(r"""<topic\s+name=(["'])(.*?)\1\s*>(.*?)</topic>""", re.DOTALL)
+_TOPIC = re.compile(r"""<topic\s+name=(["'])([^<>]*?)\1\s*>((?:(?!<topic\s).)*?)</topic>""", re.DOTALL)
 _ELEMENT = re.compile(r"<(\w+)>([^<]*)</\1>")
 
 

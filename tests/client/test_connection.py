@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from agentcore_memory import (
     AccessDenied,
     ConfigurationError,
+    InvalidInput,
     Memory,
     MemorySpec,
     NotFound,
@@ -127,6 +128,8 @@ def test_an_assumed_role_is_confined_to_its_actor(service, tagged_role):
     assert memory.actor("bo", tenant="acme/eu").session("s").turns() == []
     assert said(confined.actor("ana@example.com", tenant="acme/eu").session("s").turns()) == [["hi"], ["hi"]]
     assert operations(service).count("AssumeRole") == 1
+    with pytest.raises(InvalidInput, match="everyone's"):
+        confined.changes()
 
 
 def test_assumed_credentials_are_refreshed_and_never_fall_back(service, tagged_role):

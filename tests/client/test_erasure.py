@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcore_memory import Memory, NewRecord, Unavailable
+from agentcore_memory import InvalidInput, Memory, Message, NewRecord, RecordUpdate, Unavailable
 from tests.client.support import ALL, EVENTS_ONLY, FACTS, NO_WAIT, boto, texts
 
 MINUTE = timedelta(minutes=1)
@@ -126,3 +126,41 @@ def test_a_failed_erasure_raises_and_can_be_run_again(service):
     service.clear_faults()
     assert ana.erase(settle=NO_WAIT).events == 2
     assert (events_left(service, ana), list(ana.records())) == (0, [])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda chat: chat.actor.ingest([Message("user", "I like tea.")], session=chat.id),
+        lambda chat: chat.add_turn(user="I like tea.", timestamp=datetime(2020, 1, 1, tzinfo=UTC)),
+        lambda chat: chat.actor.remember(NewRecord("tea", namespace="summaries/s/")),
+        lambda chat: chat.actor.memory.write_records(
+            [NewRecord("tea", namespace="/actors/ana/summaries/s/")]
+        ),
+        lambda chat: chat.actor.memory.update_records(
+            RecordUpdate(record, namespace="/actors/ana/summaries/s/")
+            for record in chat.actor.memory.records(namespace="/inbox/")
+        ),
+    ],
+    ids=["ingest", "backdated", "remember", "write_records", "move"],
+)
+@pytest.mark.parametrize("whole_actor", [True, False])
+def test_any_write_that_no_listing_shows_yet_keeps_erasure_pending(service, later, write, whole_actor):
+    memory = service.memory(ALL)
+    ana = memory.actor("ana")
+    ana.session("s").add_turn(user="Hello?", extract=False)
+    memory.write_records([NewRecord("tea", namespace="/inbox/")])
+    later(hours=3)
+    service.set_lag(listings=60)
+    write(ana.session("s"))
+    assert not ana.session("s2").erase().pending
+    assert not memory.actor("an").erase().pending
+    assert (ana if whole_actor else ana.session("s")).erase().pending
+
+
+def test_a_branch_does_not_erase_the_whole_conversation(service):
+    chat = service.memory(EVENTS_ONLY).actor("ana").session("s")
+    retry = chat.fork("retry", at=chat.add_turn(user="hi"))
+    with pytest.raises(InvalidInput, match="whole conversation"):
+        retry.erase()
+    assert len(chat.turns()) == 1

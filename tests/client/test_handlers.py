@@ -105,3 +105,12 @@ def test_a_self_managed_job_writes_its_records_once(service, monkeypatch, raw):
     (record,) = ana.records(strategy="orders")
     assert texts(ana.records()) == ["Run 1: Skis, please."]
     assert memory.record(record.id, namespace=record.namespace).expires_at
+
+
+@pytest.mark.parametrize("decorator", [on_change, on_conversation])
+def test_a_function_that_would_never_be_awaited_is_refused(decorator):
+    async def consume(change):
+        pass
+
+    with pytest.raises(ConfigurationError, match="await"):
+        decorator(consume)

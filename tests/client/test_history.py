@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -5,7 +6,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentcore_memory import InvalidInput, Message, NotFound, Throttled, ToolCall, ToolResult, Where
+from agentcore_memory import (
+    InvalidInput,
+    Message,
+    NotFound,
+    Throttled,
+    ToolCall,
+    ToolResult,
+    Unavailable,
+    Where,
+)
 from tests.client.support import EVENTS_ONLY, boto, operations, said, write_raw
 
 
@@ -240,3 +250,35 @@ def test_plain_turns_are_plain_for_other_tools(service, chat):
         {"conversational": {"role": "USER", "content": {"text": "hi"}}},
         {"conversational": {"role": "ASSISTANT", "content": {"text": "hello"}}},
     ]
+
+
+def test_throttling_after_a_lost_reply_does_not_claim_that_nothing_was_stored(service, chat):
+    service.lose_next_reply("CreateEvent")
+    service.fail_next("CreateEvent", "ThrottledException", after=1, times=None)
+    with pytest.raises(Unavailable):
+        chat.add_turn(user="hi")
+    assert said(chat.turns()) == [["hi"]]
+
+
+def test_a_fork_does_not_land_on_another_branch_of_its_name(chat):
+    first, second = chat.add_turn(user="1"), chat.add_turn(user="2")
+    for _ in range(2):
+        chat.fork("alt", at=first).add_turn(user="a", idempotency_key="request")
+    with pytest.raises(InvalidInput, match="another name"):
+        chat.fork("alt", at=second).add_turn(user="b")
+    assert said(chat.branch("alt").turns()) == [["1"], ["a"]]
+
+
+def test_redacting_one_message_does_not_drop_another_tools_blob(service, chat):
+    event_id = write_raw(service, chat, ("USER", "secret"), {"blob": "checkpoint"})["eventId"]
+    with pytest.raises(InvalidInput, match="whole"):
+        chat.redact(event_id, message=0)
+    assert chat.event(event_id).payload[1] == {"blob": "checkpoint"}
+    assert [message.text for message in chat.redact(event_id).messages] == ["[redacted]"]
+
+
+def test_a_foreign_tool_call_with_an_odd_id_leaves_history_readable(service, chat):
+    use = {"toolUse": {"toolUseId": [], "name": "n", "input": {}}}
+    envelope = json.dumps({"message": {"content": [{"text": "hi"}, use]}, "message_id": 0})
+    write_raw(service, chat, ("USER", envelope))
+    assert said(chat.turns()) == [["hi"]]

@@ -12,6 +12,7 @@ from agentcore_memory import (
     NamespaceVariable,
     NewRecord,
     RawId,
+    RecordUpdate,
     Semantic,
     Summary,
     UserPreference,
@@ -183,3 +184,48 @@ def test_shared_namespaces_are_recalled_but_are_nobodys(service):
     assert texts(ana.records()) == texts(ana.search("returns")) == ["Returns often"]
     ana.erase(settle=NO_WAIT)
     assert texts(memory.records(subtree="/")) == ["Returns take 30 days"]
+
+
+def test_an_actor_named_after_a_folder_does_not_own_it(service):
+    strategies = [Semantic(namespace="/facts/{actorId}/"), Summary(namespace="/{actorId}/{sessionId}/")]
+    memory = service.memory(MemorySpec(name="m", strategies=strategies))
+    ana, facts = memory.actor("ana"), memory.actor("facts")
+    ana.remember("secret")
+    facts.session("ana").add_turn(user="Hello?")
+    assert {record.kind for record in [*facts.records(), *facts.search("secret")]} == {"summary"}
+    facts.erase(settle=NO_WAIT)
+    assert texts(memory.records(subtree="/")) == texts(ana.records()) == ["secret"]
+
+
+def test_a_record_in_another_strategys_namespace_is_still_the_actors(service):
+    strategies = [Semantic(namespace="/f/{actorId}/"), UserPreference(namespace="/p/{actorId}/")]
+    memory = service.memory(MemorySpec(name="m", strategies=strategies))
+    ana = memory.actor("ana")
+    ana.remember(NewRecord("tea", strategy="preferences"))
+    (record,) = ana.records(strategy="preferences")
+    memory.update_records([RecordUpdate(record, namespace="/f/ana/")])
+    assert [(record.text, record.kind) for record in ana.records()] == [("tea", "preference")]
+    ana.erase(settle=NO_WAIT)
+    assert not list(memory.records(subtree="/"))
+
+
+def test_the_best_match_is_found_behind_others_records_while_another_area_fills_the_result(service):
+    memory = service.memory(replace(FACTS, shared_namespaces=["/help/"]))
+    memory.actor(RawId("ana/x")).remember("green tea")
+    memory.actor("ana").remember("green tea daily")
+    memory.write_records([NewRecord("Returns take 30 days", namespace="/help/")])
+    assert texts(memory.actor("ana").search("green tea", top_k=1, shared=True)) == ["green tea daily"]
+
+
+def test_a_search_that_other_actors_crowd_out_raises(service):
+    strategies = [Semantic(), Summary(namespace="/s/{sessionId}/{actorId}/")]
+    memory = service.memory(MemorySpec(name="m", strategies=strategies))
+    ana = memory.actor("ana")
+    ana.remember(NewRecord("green tea daily", namespace="/s/1/ana/"))
+    memory.write_records([NewRecord("green tea", namespace="/s/1/bo/")] * 50)
+    assert texts(ana.search("green tea")) == ["green tea daily"]
+    memory.write_records([NewRecord("green tea", namespace="/s/1/bo/")] * 50)
+    for search in (ana.search, ana.session("2").context):
+        with pytest.raises(ConfigurationError, match="ahead of"):
+            search("green tea")
+    assert ana.session("2").context("green tea", limits={"summaries": 0}).records == []

@@ -88,3 +88,9 @@ def test_content_that_holds_itself_is_refused(chat):
     loop.append(loop)
     with pytest.raises(InvalidInput, match="nested"):
         chat.add_turn(user=loop)
+
+
+@pytest.mark.parametrize("blob", ['{"acmem": nope', '{"acmem":1,"messages":[{"role":"user","text":9}]}'])
+def test_a_blob_that_only_looks_like_ours_leaves_the_text_readable(service, chat, blob):
+    event_id = write_raw(service, chat, ("USER", "hi"), {"blob": blob})["eventId"]
+    assert chat.event(event_id).messages == (Message("user", "hi"),)

@@ -318,3 +318,46 @@ def test_waiting_ignores_records_older_than_the_write(service):
     assert texts(ana.wait_for_records(event)) == ["I moved."]
     with pytest.raises(InvalidInput, match="skipped extraction"):
         ana.wait_for_records(ana.session("s").add_turn(user="Off the record.", extract=False))
+
+
+def test_the_failures_can_be_sent_again_under_the_same_key(service):
+    ana = service.memory(FACTS).actor("ana")
+    service.fail_next_records(CREATE, 400, after=1)
+    with pytest.raises(PartialFailure) as caught:
+        ana.remember(["a", "b"], idempotency_key="job")
+    ana.remember([failure.item for failure in caught.value.result.failures], idempotency_key="job")
+    assert texts(ana.records()) == ["a", "b"]
+
+
+def test_no_two_new_records_share_a_request_identifier(service):
+    """Whether AWS drops a record whose identifier it has seen is disputed."""
+    memory = service.memory(FACTS)
+    for actor, key in [("ana", None), ("ana", None), ("ana", "job"), ("bo", "job")]:
+        memory.actor(actor).remember(["a", "a"], idempotency_key=key)
+    sent = [record for request in service.requests(CREATE) for record in request.parameters["records"]]
+    assert len({record["requestIdentifier"] for record in sent}) == 8
+
+
+def test_a_throttled_deletion_that_finds_nothing_is_no_success(service):
+    memory = service.memory(FACTS)
+    memory.actor("ana").remember("tea")
+    (record,) = memory.actor("ana").records()
+    service.fail_next("DeleteMemoryRecord", "ThrottledException")
+    with pytest.raises(NotFound):
+        memory.delete_record(record.id, namespace="/elsewhere/")
+    stale = replace(record, namespace="/elsewhere/", created_at=record.created_at - timedelta(days=1))
+    service.fail_next("BatchDeleteMemoryRecords", "ThrottledException")
+    with pytest.raises(PartialFailure, match="404"):
+        memory.delete_records([stale])
+
+
+def test_an_unclosed_topic_does_not_swallow_the_next():
+    text = '<topic name="a">' * 990 + '<topic name="Seats">Aisle</topic>'
+    assert parse("summary", text) == Topics((("Seats", "Aisle"),))
+
+
+def test_a_timeout_is_not_hidden_by_a_failure_to_explain_it(service):
+    ana = service.memory(FACTS).actor("ana")
+    service.fail_next("ListMemoryExtractionJobs", "ThrottledException", times=None)
+    with pytest.raises(WaitTimeout, match="could not be listed"):
+        ana.wait_for_records(datetime.now(UTC), timeout=0)

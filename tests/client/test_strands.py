@@ -2,7 +2,7 @@ import pytest
 from bedrock_agentcore.memory.integrations.strands.session_manager import AgentCoreMemorySessionManager
 from strands import Agent, tool
 
-from agentcore_memory import AccessDenied, AsyncMemory, Message, ToolCall, ToolResult
+from agentcore_memory import AccessDenied, AsyncMemory, MemorySpec, Message, Summary, ToolCall, ToolResult
 from agentcore_memory.integrations.strands import MemoryHooks, sdk_config, search_tool
 from tests.client.scripted_model import ScriptedModel
 from tests.client.support import ALL, said, write_raw
@@ -107,3 +107,21 @@ def test_the_sdks_session_manager_runs_on_a_derived_config_and_we_read_its_histo
     (turn,) = chat.turns(last=1)
     assert [type(message.content) for message in turn.messages] == [str, ToolCall, ToolResult, str]
     assert (turn.messages[0].text, turn.messages[2].content.output[0]) == ("Photo?", PHOTO)
+
+
+def test_the_sdk_is_never_given_a_subtree_that_holds_other_actors(service):
+    spec = MemorySpec(name="m", strategies=[Summary(namespace="/s/{sessionId}/{actorId}/")])
+    config = sdk_config(service.memory(spec).actor("ana").session("s1"))
+    assert set(config.retrieval_config) == {"/s/s1/ana/", "/actors/ana/facts/"}
+
+
+def test_a_turn_with_more_tool_results_than_an_event_holds_is_stored_whole(memory):
+    @tool
+    def ping() -> str:
+        """Answers."""
+        return "pong"
+
+    chat = memory.actor("ana").session("s")
+    ask("Ping away.", *[("ping", {})] * 100, tools=[ping], hooks=[MemoryHooks(chat)])
+    (turn,) = chat.turns()
+    assert (len(turn.messages), turn.unpaired) == (202, ())

@@ -26,11 +26,14 @@ from agentcore_memory.errors import InvalidInput
 from agentcore_memory.layout import fewest
 from agentcore_memory.messages import Message, ToolCall, ToolResult, Turn
 from agentcore_memory.session import Session
+from agentcore_memory.spec.templates import SESSION
 
 if TYPE_CHECKING:
     from bedrock_agentcore.memory.integrations.strands.config import AgentCoreMemoryConfig
 
 __all__ = ["MemoryHooks", "sdk_config", "search_tool"]
+
+_MESSAGES_PER_EVENT = 90  # An event has 100 items, which a long run of tool calls would overflow.
 
 
 class MemoryHooks(HookProvider):
@@ -102,8 +105,10 @@ class MemoryHooks(HookProvider):
             return  # The turn goes on when the agent resumes.
         unsaved, self._unsaved = self._unsaved, []
         messages = [m for said in unsaved for m in _sdk_messages.from_blocks(said["role"], said["content"])]
-        if messages := [_storable(message) for message in messages if message.content != ""]:
-            await _run(lambda: self._session.add_turn(*messages, metadata=self._metadata))
+        messages = [_storable(message) for message in messages if message.content != ""]
+        while part := messages[:_MESSAGES_PER_EVENT]:
+            await _run(lambda: self._session.add_turn(*part, metadata=self._metadata))
+            del messages[: len(part)]
 
 
 def search_tool(actor: Actor | AsyncActor, *, top_k: int = 5, min_score: float | None = None) -> AgentTool:
@@ -136,7 +141,14 @@ def sdk_config(session: Session, *, top_k: int = 5, min_score: float = 0.0) -> "
     if layout.variables:
         raise InvalidInput("AWS's session manager cannot send namespace variables. Use MemoryHooks.")
     # It cannot tell whose a record is, so it gets each strategy's own subtree rather than the actor's root.
-    own = [area for home in layout.homes if home.private for area in layout.areas_of(home, actor._values)]
+    # A session ahead of the actor has to be filled in, or the subtree would be everyone's.
+    here = actor._values | {SESSION: session.wire_id}
+    homes = (home for home in layout.homes if home.private)
+    own = [
+        area
+        for home in homes
+        for area in layout.areas_of(home, here if home.session_first else actor._values)
+    ]
     paths = [area.path for area in fewest(area._replace(exact=False) for area in own)]
     return AgentCoreMemoryConfig(
         memory_id=actor.memory.transport.address,

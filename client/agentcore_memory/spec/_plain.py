@@ -36,8 +36,8 @@ class Plain:
 
     def _require(self, field: str, *kinds: type) -> None:
         value = getattr(self, field)
-        for item in value if isinstance(value, tuple) else [value]:
-            if item is not None and not isinstance(item, kinds):
+        for item in value if isinstance(value, tuple) else [] if value is None else [value]:
+            if not isinstance(item, kinds):
                 names = " or ".join(f"{kind.__name__}(...)" for kind in kinds)
                 raise ConfigurationError(f"{type(self).__name__}.{field} takes {names}, not {item!r}.")
 
