@@ -11,6 +11,7 @@ from math import prod
 
 from agentcore_memory.errors import ConfigurationError
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.keys import NamespaceVariable
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template, slashed
 from agentcore_memory_cdk.scope import Named, NamedTenant, Owner, Place, Tagged
@@ -222,13 +223,24 @@ def _checked_variables(variables: Mapping[str, str], spec: MemorySpec) -> Mappin
             raise ConfigurationError(
                 f"The scope fixes {name!r}, but the spec's variables are {list(declared)}."
             )
-        listed = value in variable.allowed_values or not variable.allowed_values
-        if not (listed and _VALUE.fullmatch(value) and re.fullmatch(variable.pattern or ".*", value)):
+        if not _permits(variable, value):
             raise ConfigurationError(
                 f"The scope fixes {name!r} to {value!r}. Use lower-case letters, digits, '-' and '_', within "
                 "the variable's allowed_values and pattern."
             )
     return variables
+
+
+def _permits(variable: NamespaceVariable, value: object) -> bool:
+    if not (isinstance(value, str) and _VALUE.fullmatch(value)):
+        return False
+    listed = value in variable.allowed_values or not variable.allowed_values
+    try:
+        return listed and bool(re.fullmatch(variable.pattern or ".*", value))
+    except re.error as error:
+        raise ConfigurationError(
+            f"The pattern of variable {variable.name!r} must be one that Python reads: {error}."
+        ) from None
 
 
 def _pattern(text: str, template: _Folders, values: Mapping[str, str]) -> str:

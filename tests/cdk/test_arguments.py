@@ -4,7 +4,7 @@ import pytest
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 
-from agentcore_memory import ConfigurationError, MemorySpec, SelfManaged
+from agentcore_memory import ConfigurationError, MemorySpec, NamespaceVariable, SelfManaged
 from agentcore_memory_cdk import AgentHarness, AgentMemory, ChangeFeed, HarnessMemory, Scope
 from tests.cdk.synthesis import ACCOUNT, REGION, function, memory_arn, new_stack
 
@@ -24,6 +24,13 @@ def reference(stack, **props):
 def harness(stack, **props):
     usual = {"name": "agent", "model": "amazon.nova-pro-v1:0", "memory": HarnessMemory.disabled()}
     return AgentHarness(stack, "Agent", **usual | props)
+
+
+def fix_variable(stack, value, **validation):
+    spec = MemorySpec(name="support", namespace_variables=[NamespaceVariable("site", **validation)])
+    reference(stack, spec=spec).grants.read(
+        function(stack), scope=Scope.actor("ana", variables={"site": value})
+    )
 
 
 def consume_twice(stack):
@@ -63,6 +70,8 @@ MISTAKES = [
     ("memory takes an AgentMemory", lambda s: HarnessMemory.of(SPEC, scope=ALL)),
     ("takes Retrieval", lambda s: HarnessMemory.of(memory(s), scope=ALL, retrieval={"facts": 5})),
     ("strategies takes a list", lambda s: HarnessMemory.managed(strategies="SEMANTIC")),
+    ("fixes 'site' to 1", lambda s: fix_variable(s, 1)),
+    ("that Python reads", lambda s: fix_variable(s, "eu", pattern=r"\p{Lower}+")),
     ("changes already", consume_twice),
 ]
 

@@ -83,6 +83,7 @@ def test_the_policy_of_a_runtime_is_not_judged():
         (memory(facts("/{actorId}/facts/"), likes("/likes/{actorId}/")), "overlapping-namespaces"),
         (memory(facts("/{userid}/"), NamespaceKeys=variable("userid")), "shared-namespace"),
         (tenanted(AllowedValues=["a", "1"], RegexPattern="[a-z]"), "unusable-variable-value"),
+        (tenanted(AllowedValues=["acme1"], RegexPattern="[a-z]+"), "unusable-variable-value"),
         (memory(facts({"Fn::Sub": "/${Stage}/facts/"})), "shared-namespace"),
         (harness(Arn={"Fn::GetAtt": "Memory.MemoryId"}), "invalid-harness-memory"),
     ],

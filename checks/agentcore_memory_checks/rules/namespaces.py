@@ -129,15 +129,17 @@ def invalid_variable_pattern(memory: Memory) -> Iterator[str]:
 )
 def unusable_variable_value(memory: Memory) -> Iterator[str]:
     """A value must pass both `AllowedValues` and `RegexPattern`, or nothing is extracted. A warning if some
-    value passes. A pattern that repeats a group, or has over four repeats, is not run."""
+    value passes, or matches only in part. A pattern that repeats a group, or has over four repeats,
+    is not run."""
     for name, pattern, compiled in _patterns(memory):
         allowed = sequence(dig(memory.variables[name], "Validation", "AllowedValues"))
         if isinstance(compiled, str) or _may_backtrack(pattern):
             continue
         values = (value for value in map(text, allowed[:10]) if value and len(value) <= _LONGEST)
-        if failing := [value for value in values if not compiled.search(value)]:
+        if failing := [value for value in values if not compiled.fullmatch(value)]:
             message = (
                 f"Variable {quoted(name)} allows {', '.join(map(quoted, failing))}, "
                 f"which its RegexPattern {quoted(pattern)} refuses."
             )
-            yield message if len(failing) == len(allowed) else Doubtful(message)
+            certain = len(failing) == len(allowed) and not any(map(compiled.search, failing))
+            yield message if certain else Doubtful(message)
