@@ -20,10 +20,8 @@ _ROUNDS = 7
 def _function(stack: Any, id: str) -> Any:
     from aws_cdk import aws_lambda as lambda_
 
-    code = lambda_.Code.from_inline("def handler(event, context): pass")
-    return lambda_.Function(
-        stack, id, runtime=lambda_.Runtime.PYTHON_3_13, handler="index.handler", code=code
-    )
+    code = lambda_.Code.from_asset(str(_ROOT / "stacks/functions"))
+    return lambda_.Function(stack, id, runtime=lambda_.Runtime.PYTHON_3_13, handler="audit.handle", code=code)
 
 
 def _ours(stack: Any, index: int) -> None:

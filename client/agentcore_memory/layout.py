@@ -15,7 +15,6 @@ from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template, 
 Values = Mapping[str, str]
 
 _NAMESPACE = re.compile(r"[a-zA-Z0-9_/-]+(?::[a-zA-Z0-9_/-]+)*")
-_VALUE = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
 class Home(NamedTuple):
@@ -114,12 +113,8 @@ class Layout:
         for name, value in _wire.expect(values, Mapping, "variables", "a dict").items():
             if not (variable := declared.get(name)):
                 raise InvalidInput(f"{name!r} is not a namespace variable. Declared: {list(declared)}.")
-            if not (isinstance(value, str) and _VALUE.fullmatch(value)):
-                raise InvalidInput(f"Variable {name!r} takes up to 64 lowercase letters, digits, - and _.")
-            if variable.allowed_values and value not in variable.allowed_values:
-                raise InvalidInput(f"Variable {name!r} must be one of {list(variable.allowed_values)}.")
-            if variable.pattern and not re.fullmatch(variable.pattern, value):
-                raise InvalidInput(f"Variable {name!r} must match {variable.pattern}.")
+            if needed := variable.needs(value):
+                raise InvalidInput(f"Variable {name!r} must be {needed}.")
         return dict(values)
 
     def require_variables(self, values: Values, consequence: str) -> None:

@@ -11,7 +11,6 @@ from math import prod
 
 from agentcore_memory.errors import ConfigurationError
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.keys import NamespaceVariable
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template, slashed
 from agentcore_memory_cdk.scope import Named, NamedTenant, Owner, Place, Tagged
@@ -23,7 +22,6 @@ _TENANT, _USER = "tenant id", "actor id"
 _ANY = "\0"
 """In a folder name: any text."""
 _MOST_NAMESPACES = 40  # IAM's size limits leave room for about this many.
-_VALUE = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
 
 @dataclass(frozen=True)
@@ -223,24 +221,9 @@ def _checked_variables(variables: Mapping[str, str], spec: MemorySpec) -> Mappin
             raise ConfigurationError(
                 f"The scope fixes {name!r}, but the spec's variables are {list(declared)}."
             )
-        if not _permits(variable, value):
-            raise ConfigurationError(
-                f"The scope fixes {name!r} to {value!r}. Use lower-case letters, digits, '-' and '_', within "
-                "the variable's allowed_values and pattern."
-            )
+        if needed := variable.needs(value):
+            raise ConfigurationError(f"The scope fixes {name!r} to {value!r}, but it must be {needed}.")
     return variables
-
-
-def _permits(variable: NamespaceVariable, value: object) -> bool:
-    if not (isinstance(value, str) and _VALUE.fullmatch(value)):
-        return False
-    listed = value in variable.allowed_values or not variable.allowed_values
-    try:
-        return listed and bool(re.fullmatch(variable.pattern or ".*", value))
-    except re.error as error:
-        raise ConfigurationError(
-            f"The pattern of variable {variable.name!r} must be one that Python reads: {error}."
-        ) from None
 
 
 def _pattern(text: str, template: _Folders, values: Mapping[str, str]) -> str:

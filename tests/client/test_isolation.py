@@ -229,3 +229,9 @@ def test_a_search_that_other_actors_crowd_out_raises(service):
         with pytest.raises(ConfigurationError, match="ahead of"):
             search("green tea")
     assert ana.session("2").context("green tea", limits={"summaries": 0}).records == []
+
+
+def test_a_pattern_that_python_cannot_read_is_named():
+    spec = MemorySpec(name="m", namespace_variables=[NamespaceVariable("app", pattern=r"\p{Lower}+")])
+    with pytest.raises(ConfigurationError, match="'app' must be one that Python reads"):
+        Memory("m-a1b2c3d4e5", spec=spec).actor("ana", variables={"app": "web"})

@@ -1,5 +1,6 @@
 """Metadata keys of records, and custom variables of namespaces."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal, get_args
@@ -71,6 +72,19 @@ class NamespaceVariable(Plain):
     _: KW_ONLY
     allowed_values: Sequence[str] = ()
     pattern: str | None = None
+
+    def needs(self, value: object) -> str | None:
+        """What a value must be, if this one would not do."""
+        if not (isinstance(value, str) and re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", value)):
+            return "up to 64 lowercase letters, digits, - and _"
+        if self.allowed_values and value not in self.allowed_values:
+            return f"one of {list(self.allowed_values)}"
+        try:
+            return None if re.fullmatch(self.pattern or ".*", value) else f"a match for {self.pattern}"
+        except re.error as error:
+            raise ConfigurationError(
+                f"The pattern of variable {self.name!r} must be one that Python reads: {error}."
+            ) from None
 
 
 def _check_type(name: str, kind: str) -> None:
