@@ -57,7 +57,10 @@ def _fail(message: str, status: int) -> None:
     for line in f"acmem: {printable(message)}".split("\n"):
         if sys.stderr.isatty():
             width = shutil.get_terminal_size().columns
-            line = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+            hang = "    " if line.startswith(" ") else ""
+            line = textwrap.fill(
+                line, width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
+            )
         print(line, file=sys.stderr)
     sys.exit(status)
 

@@ -33,6 +33,7 @@ class _Session:
         with translated("Reading the AWS settings", "this machine"):
             self._session = botocore.session.Session(profile=profile) if profile else lean_session()
             self.region_name = os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
+        self.get_credentials = self._session.get_credentials
 
     def create_client(self, service: str, **options: Any) -> Any:
         try:

@@ -1,7 +1,7 @@
 """Who has data in a memory. ListActors alone misses the actors who have only records."""
 
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from functools import cache
 from shlex import quote
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from agentcore_memory.layout import Area, fewest
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.strategies import RecordKind
 from agentcore_memory.spec.templates import ACTOR
+
+_ALIKE = 0.66  # One wrong letter in three.
 
 
 def actor_for(memory: Memory, wire_id: str) -> Actor:
@@ -118,16 +120,22 @@ def as_options(actor: ids.Id | None, tenant: ids.Id | None) -> str:
     return " ".join(words + ["--raw"] * any(isinstance(id, RawId) for id in (actor, tenant)))
 
 
+def _likeness(one: ids.Id | None, other: ids.Id | None) -> float:
+    return SequenceMatcher(None, str(one or "").casefold(), str(other or "").casefold()).ratio()
+
+
 def look_alikes(listed: Iterable[Actor], actor: ids.Id | None, tenant: ids.Id | None) -> str:
     """A sentence that offers the actors, or tenants, whom a misspelt id may have meant; or nothing."""
 
-    def spelling(actor: ids.Id | None, tenant: ids.Id | None) -> str:
-        return f"{tenant or ''}/{actor or ''}".casefold()
+    def likeness(other: tuple[ids.Id | None, ids.Id | None]) -> float:
+        """The same name in an unlike tenant is another person, so both parts must be close."""
+        return min(_likeness(other[0], actor), _likeness(other[1], tenant))
 
     try:
-        others = {typed(other) if actor else (None, other.tenant) for other in listed} - {(actor, tenant)}
+        others = {typed(other) if actor else (None, other.tenant) for other in listed}
     except AccessDenied:
         return ""
-    known = {spelling(*other): other for other in sorted(others, key=str) if any(other)}
-    close = get_close_matches(spelling(actor, tenant), known, 3, cutoff=0.75)
-    return f" Did you mean {', or '.join(as_options(*known[match]) for match in close)}?" if close else ""
+    if (actor, tenant) in others:
+        return ""
+    close = sorted((o for o in others if likeness(o) >= _ALIKE), key=lambda o: (-likeness(o), str(o)))[:3]
+    return f" Did you mean {', or '.join(as_options(*other) for other in close)}?" if close else ""

@@ -153,6 +153,11 @@ class Partition(Who):
     def variables(self) -> dict[str, str]:
         return pairs(self.var, "--var")
 
+    def open_to_search(self, memory: "Memory") -> "Actor":
+        if missing := sorted(memory.layout.variables - self.variables.keys()):
+            raise InvalidInput(f"A search stays within one partition: pass --var {missing[0]}=VALUE.")
+        return self.open(memory)
+
 
 def nothing_for(actor: "Actor", what: str) -> str:
     """Say that an actor has none of `what`, in case the id is misspelt."""

@@ -352,6 +352,15 @@ def test_any_layout_imports_into_its_twin_unchanged(new, file, template):
     assert contents(target) == contents(source)
 
 
+def test_of_two_templates_that_fit_the_one_with_a_tenant_and_an_actor_is_meant(new, file):
+    spec = replace(PLAIN, multi_tenant=True, strategies=[Semantic(namespace="/{sessionId}/{actorId}/")])
+    source, target = new(spec), new(spec, "target")
+    source.actor("facts", tenant="acme").session("tenants").add_turn(user="In /tenants/acme/facts/.")
+    export(source, file)
+    import_file(target, file)
+    assert contents(target) == contents(source)
+
+
 def test_a_record_never_becomes_shared_by_moving(new, file):
     source, target = new(PLAIN), new(replace(PLAIN, shared_namespaces=["/hr/"]), "target")
     source.write_records([NewRecord("Salary.", namespace="/hr/ana/")])

@@ -121,10 +121,21 @@ def test_pending_extraction_is_no_problem_yet(acmem, service, memory):
     assert not found(results, "problem")
 
 
-def test_events_that_are_older_than_the_strategy(acmem, memory):
-    memory.actor("ana").session("s").add_turn(user="Hm?", timestamp=datetime.now(UTC) - timedelta(days=1))
+def test_events_that_are_older_than_the_strategy(acmem, service):
+    memory = service.memory(spec())
+    memory.actor("ana").session("s").add_turn(user="I live in Oslo.")
+    added = {"addMemoryStrategies": [{"semanticMemoryStrategy": {"name": "facts"}}]}
+    service.session().client("bedrock-agentcore-control").update_memory(
+        memoryId=memory.id, memoryStrategies=added
+    )
     results = acmem.json("doctor", "-m", memory.id, "-a", "ana", status=1)
     assert "'facts' is newer" in found(results, "warning")["extraction"]
+
+
+def test_a_backdated_event_is_as_new_as_its_session(acmem, memory):
+    memory.actor("ana").session("s").add_turn(user="Hm?", timestamp=datetime.now(UTC) - timedelta(days=1))
+    results = acmem.json("doctor", "-m", memory.id, "-a", "ana")
+    assert found(results, "warning")["extraction"].startswith("It may be pending")
 
 
 def test_events_that_no_strategy_reads(acmem, memory):

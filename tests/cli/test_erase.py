@@ -198,9 +198,17 @@ def test_a_tenants_subtree_can_hold_a_neighbour_who_stays(acmem, service, tmp_pa
     assert contents(memory) == others
 
 
-def test_the_receipt_admits_to_records_that_no_template_places(acmem, memory):
-    memory.write_records([NewRecord("By another tool", namespace="/users/ana/")])
-    assert "Records outside /actors/{actorId}/" in acmem("erase", "-m", memory.id, "-a", "ana", *NOW).stdout
+def test_another_tenants_namesake_is_never_offered(acmem, service):
+    memory = service.memory(spec(multi_tenant=True))
+    talk(memory.actor("ana@example.com", tenant="globex"))
+    said = acmem("erase", "-m", memory.id, "-t", "acme", "-a", "ana@example.com", *NOW, status=2).stderr
+    assert said == "Check the id.\n"
+
+
+def test_an_erased_actor_is_not_taken_for_a_misspelling(acmem, memory):
+    talk(memory.actor("anna"))
+    acmem("erase", "-m", memory.id, "-a", "ana", *NOW)
+    assert acmem("sessions", "-m", memory.id, "-a", "ana").stderr == "Actor ana has no conversations.\n"
 
 
 def test_records_that_are_still_listed_are_work_left_undone(acmem, service):

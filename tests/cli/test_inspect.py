@@ -204,6 +204,8 @@ def test_a_tenant_and_a_variable_narrow_records(acmem, service):
     assert texts(acmem.json("records", *scope)) == ["acme ios", "acme web"]
     assert texts(acmem.json("search", "web", *scope)) == ["acme ios", "acme web"]
     assert texts(acmem.json("records", *scope, "-a", "ana", "--var", "app=web")) == ["acme web"]
+    for command in ("search", "context"):
+        assert "--var app=VALUE" in acmem(command, "web", *scope, "-a", "ana", status=2).stderr
     made.actor("bob", tenant="acme2", variables={"app": "web"}).remember(["web"] * 100)
     assert "There may be more" in acmem("search", "web", *scope).stderr
 

@@ -212,3 +212,10 @@ def test_a_template_that_cannot_be_deployed_is_refused_at_once(stacks, template,
 def test_a_value_that_cannot_be_evaluated_fails_the_stack(stacks, value, message):
     stacks.deploy({"Memory": memory()}, Outputs={"Out": {"Value": value}}, expect="ROLLBACK_COMPLETE")
     assert message in stacks.describe()["StackStatusReason"]
+
+
+def test_events_keep_their_order_when_sorted_by_the_millisecond(stacks):
+    stacks.deploy({"Memory": memory()})
+    events = stacks.client.describe_stack_events(StackName="app")["StackEvents"]
+    times = [event["Timestamp"].isoformat(timespec="milliseconds") for event in events]
+    assert times == sorted(set(times), reverse=True)

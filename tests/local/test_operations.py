@@ -117,6 +117,12 @@ def test_a_branch_needs_its_root_in_the_session(data, chat):
         say(data, chat, branch={"name": "alt", "rootEventId": elsewhere["eventId"]})
 
 
+def test_a_pattern_that_python_cannot_read_is_refused_loudly(local_service):
+    keys = [{"key": "app", "validation": {"regexPattern": r"\p{Lower}+"}}]
+    with refused("NotModelled"):
+        control_plane(local_service).create_memory(name="java", eventExpiryDuration=30, namespaceKeys=keys)
+
+
 def test_what_aws_leaves_open_is_refused_loudly(data, chat):
     with refused("NotModelled"):
         listed(data, chat["memoryId"], namespace="/a/", namespacePath="/")

@@ -25,7 +25,8 @@ class Origin:
         homes = [home for home in self.homes if (home.name, home.kind) == (name, kind)]
         fits = [(home, found) for home in homes if (found := home.template.match(namespace)) is not None]
         fits = [fit for fit in fits if STRATEGY not in fit[1] or strategy_name(fit[1][STRATEGY]) == name]
-        return min(fits, key=lambda fit: fit[1].get(ACTOR, "").count("/"), default=None)
+        slashes = int(self.multi_tenant)
+        return min(fits, key=lambda fit: abs(fit[1].get(ACTOR, "").count("/") - slashes), default=None)
 
     def under_root(self, namespace: str) -> tuple[str, str] | None:
         """The actor whose root holds a namespace, and the rest of it."""

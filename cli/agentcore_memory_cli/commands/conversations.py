@@ -122,7 +122,7 @@ def context(
     from uuid import uuid4
 
     memory = target.open()
-    chat = who.open(memory).session(str(uuid4()) if session is None else who.id(session))
+    chat = who.open_to_search(memory).session(str(uuid4()) if session is None else who.id(session))
     found = chat.context(query, last=last, limits=limit, min_score=min_score, where=filters.on(memory))
     prompt = found.prompt(max_chars)
     if as_json:

@@ -114,14 +114,6 @@ def _amounts(subject: "Subject", receipt: "Receipt") -> dict[str, int]:
     return actors | {"event": receipt.events, "record": receipt.records}
 
 
-def _reach(memory: "Memory") -> str:
-    """A record names no actor, so one that another tool put elsewhere cannot be told to be theirs."""
-    return (
-        f"Records outside {memory.spec.root.text} and the strategies' present namespaces stay. "
-        "`acmem records --counts` lists every namespace."
-    )
-
-
 def _finish(
     memory: "Memory",
     who: Who,
@@ -138,7 +130,7 @@ def _finish(
     fields: dict[str, Any] = {"memory": memory.id, "region": memory.region, **about}
     fields |= {f"{noun}s": number for noun, number in _amounts(subject, receipt).items()}
     times = {"time": datetime.now(UTC), "rerun_at": None if unknown else receipt.rerun_at}
-    caveats = () if unknown else (*receipt.caveats, _reach(memory))
+    caveats = () if unknown else receipt.caveats
     jobs = failed_jobs(subject)
     headline, style, exit_status = _HEADLINES[status]
     if as_json:

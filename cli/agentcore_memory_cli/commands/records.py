@@ -119,7 +119,7 @@ def search(
         "min_score": min_score,
     }
     if who.actor is not None:
-        hits = who.open(memory).search(query, top_k=top_k, shared=shared, **options)
+        hits = who.open_to_search(memory).search(query, top_k=top_k, shared=shared, **options)
     elif shared:
         raise InvalidInput("--shared widens an actor's search: pass --actor too.")
     elif path:

@@ -48,15 +48,22 @@ class ActorChecks:
         newest = max(event.timestamp for event in events)
         yield Result("events", "ok", f"{count(len(sessions), 'session')}; latest event seen {when(newest)}.")
         if self.layout_known and actor.memory.spec.strategies:
-            yield from self._extraction(events)
+            yield from self._extraction(list(zip(sessions, pages, strict=False)))
 
     def _has_records(self) -> bool:
         with suppress(AccessDenied):  # `records` reports it.
             return any(self.actor.records())
         return False
 
-    def _extraction(self, events: list[Event]) -> Iterator[Result]:
-        readable = [e for e in events if e.extracted and any("blob" not in item for item in e.payload)]
+    def _extraction(self, pages: list[tuple[Session, list[Event]]]) -> Iterator[Result]:
+        events = [event for _, page in pages for event in page]
+        # An event's time is its writer's choice, but it cannot have come before its session began.
+        readable = [
+            max(event.timestamp, session.created_at or event.timestamp)
+            for session, page in pages
+            for event in page
+            if event.extracted and any("blob" not in item for item in event.payload)
+        ]
         if not readable:
             yield Result(
                 "extraction",
@@ -65,16 +72,16 @@ class ActorChecks:
                 "Write conversational or JSON payloads, not only blobs, and without extract=False.",
             )
             return
-        newest, now = max(event.timestamp for event in readable), datetime.now(UTC)
+        newest, now = max(readable), datetime.now(UTC)
         due = {s.name: min(newest, now) + extraction_time(s) for s in self.actor.memory.spec.strategies}
         results = []
         for strategy in (self.live or {}).get("strategies", ()):
             if strategy.get("createdAt", newest) > newest:
                 del due[strategy["name"]]
                 message = f"Strategy {strategy['name']!r} is newer than the latest event, and never saw it."
-                results.append(
-                    Result("extraction", "warning", message, "Send old content to `acmem backfill`.")
-                )
+                unreached = "selfManagedConfiguration" in strategy.get("configuration", {})
+                fix = "" if unreached else "Send old content to `acmem backfill`."
+                results.append(Result("extraction", "warning", message, fix))
         if waiting := [name for name, time in due.items() if time > now]:
             self.pending = True
             message = f"It may be pending for {', '.join(waiting)}, until {when(max(due.values()))}."

@@ -1,6 +1,7 @@
 """The control plane: memories, their tags and their resource policies."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ from agentcore_memory_local.backend.quotas import MEMORIES_PER_REGION
 from agentcore_memory_local.backend.strategies import Strategy, new_id
 from agentcore_memory_local.backend.wire import Json, present
 from agentcore_memory_local.backend.world import World
-from agentcore_memory_local.errors import ApiError, invalid, not_found
+from agentcore_memory_local.errors import ApiError, invalid, not_found, not_modelled
 
 _MAX_TAGS = 50
 _REPLACED_BY_UPDATE = (
@@ -69,6 +70,7 @@ def configure(memory: StoredMemory, settings: Json, strategies: Iterable[Strateg
     _refuse(check_memory(capitalised(settings | present(memoryStrategies=definitions or None))))
     if lost := [key for key, kind in memory.index.items() if proposed.index.get(key) != kind]:
         raise invalid(f"Indexed key {lost[0]} cannot be removed or given another type.")
+    _check_patterns(settings)
     destinations.check(proposed)
 
     removed = memory.strategies.keys() - proposed.strategies.keys()
@@ -185,6 +187,14 @@ def _pass_through(memory: StoredMemory, status: str, delay: float) -> None:
 
     memory.status = status
     memory.world.clock.at(memory.world.clock.now() + delay, settle)
+
+
+def _check_patterns(settings: Json) -> None:
+    for key in settings.get("namespaceKeys", ()):
+        try:
+            re.compile(key.get("validation", {}).get("regexPattern", ""))
+        except re.error as error:
+            raise not_modelled(f"the pattern of {key['key']}, which Python cannot read ({error})") from error
 
 
 def _refuse(findings: Iterable[Finding]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
@@ -78,6 +78,8 @@ class Stack:
         self.status, self.reason = status, reason
 
     def record(self, logical_id: str, kind: str, physical_id: str, status: str, reason: str | None) -> None:
+        # The CDK CLI sorts by the millisecond, and would print events that share one backwards.
+        after = [event["Timestamp"] + timedelta(milliseconds=1) for event in self.events[-1:]]
         self.events.append(
             {
                 "EventId": str(uuid4()),
@@ -88,7 +90,7 @@ class Stack:
                 "ResourceType": kind,
                 "ResourceStatus": status,
                 "ResourceStatusReason": reason,
-                "Timestamp": now(),
+                "Timestamp": max([now(), *after]),
             }
         )
 
