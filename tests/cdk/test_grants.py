@@ -167,7 +167,7 @@ def test_a_namespace_matches_only_itself(namespace, pattern):
         (Scope.tagged_actor(), ["/u/{actorId}/", "/u/prefs/{actorId}/"], "others' records"),
         (Scope.tagged_actor(), ["/{actorId}/"], "others' records"),
         (Scope.actor("ana", variables={"org": "actors"}), ["/{org}/x/{actorId}/"], "others' records"),
-        (Scope.actor("ana", variables={"org": "*"}), [], "lower-case letters"),
+        (Scope.actor("ana", variables={"org": "*"}), [], "lowercase letters"),
         (Scope.actor("ana", variables={"team": "a"}), [], "the spec's variables"),
         (Scope.actor("ana", variables={"org": "a"}), ["/u/{actorId}/{org}/"], "read whole"),
         (Scope.tenant("acme"), [], "multi_tenant=True"),
