@@ -289,6 +289,9 @@ def test_ctrl_c_stops_the_deleting(acmem, service, tenants):
     with acmem.start(*command, "--quota", "DeleteEvent=0.1") as process:
         wait_for_deletes(service, process, 1)
         process.send_signal(signal.SIGINT)
-        stdout, stderr = process.communicate()
+        try:
+            stdout, stderr = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert (process.returncode, stdout, "Traceback" in stderr) == (130, "", False)
     assert len(service.requests("DeleteEvent")) < 8

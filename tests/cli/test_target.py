@@ -132,6 +132,25 @@ def test_ctrl_c_does_not_wait_for_other_threads(acmem, service, memory):
     assert process.returncode == 130
 
 
+def test_ctrl_c_is_heard_when_another_thread_gets_it():
+    script = """
+import signal, threading
+from agentcore_memory_cli import __main__, app
+
+def interrupt():
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+def wait(**options):
+    threading.Timer(0.2, interrupt).start()
+    threading.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+app.app = wait
+__main__.main()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 130
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "agentcore_memory_cli", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
