@@ -3,8 +3,10 @@
 import os
 import signal
 import threading
+from functools import cache
 
 
+@cache
 def wake_main_thread_on_signals() -> None:
     """Any thread may get a signal, but only the main one runs handlers, and it may be waiting on a lock."""
     if not hasattr(signal, "pthread_kill"):
