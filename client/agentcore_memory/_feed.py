@@ -1,5 +1,6 @@
 """Reading a Kinesis stream on all its shards, parents before their children."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,7 @@ from agentcore_memory.transport import Json
 
 _BUSY_POLL = 0.25  # A shard allows five reads a second, shared with the stream's other consumers.
 _IDLE_POLL = 1.0
+_STREAM_ARN = re.compile(r"arn:[a-z-]+:kinesis:[a-z0-9-]+:[0-9]{12}:stream/[\w.-]+")
 _MARK = b'"memoryStreamEvent"'  # Other programs may write to the same stream.
 
 
@@ -24,7 +26,7 @@ def stream_of(memory: Json) -> str:
 
 
 def read_feed(clients: Clients, arn: str, *, from_start: bool, follow: bool) -> Iterator[Change]:
-    if not (isinstance(arn, str) and arn.startswith("arn:") and ":stream/" in arn):
+    if not (isinstance(arn, str) and _STREAM_ARN.fullmatch(arn)):
         raise InvalidInput(f"{arn!r} is not the ARN of a Kinesis stream.")
     return _Feed(clients, arn, None if from_start else _wire.now()).read(follow)
 

@@ -14,7 +14,7 @@ from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template, 
 
 Values = Mapping[str, str]
 
-_NAMESPACE = re.compile(r"[a-zA-Z0-9_/-]+(?::[a-zA-Z0-9_/-]+)*")
+_NAMESPACE = re.compile(r"[a-zA-Z0-9_/*-]+(?::[a-zA-Z0-9_/*-]+)*")
 
 
 class Home(NamedTuple):
@@ -52,7 +52,7 @@ class Area(NamedTuple):
 def checked_namespace(namespace: str) -> str:
     if not (isinstance(namespace, str) and _NAMESPACE.fullmatch(namespace) and len(namespace) <= 1022):
         raise InvalidInput(
-            "A namespace is up to 1,022 letters, digits and -_/: characters: no wildcards or {variables}. "
+            "A namespace is up to 1,022 letters, digits and -_/:* characters, with no {variables}. "
             "For an actor's records use memory.actor(...), which encodes any id."
         )
     return slashed(namespace)

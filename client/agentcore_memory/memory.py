@@ -222,6 +222,10 @@ class Memory:
 
     def _areas(self, namespace: str | None, subtree: str | None, strategy: str | None) -> list[Area]:
         homes = self.layout.named(strategy)
+        if "*" in f"{namespace}{subtree}":
+            raise InvalidInput(
+                "The service has no wildcards. For all that is below a path, pass it as subtree=."
+            )
         if namespace is not None and subtree is None:
             return [Area(checked_namespace(namespace), exact=True)]
         if subtree is not None and namespace is None:

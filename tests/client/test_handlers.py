@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentcore_memory import ConfigurationError, MemorySpec, NewRecord, RecordUpdate, SelfManaged
+from agentcore_memory import (
+    ConfigurationError,
+    InvalidInput,
+    MemorySpec,
+    NewRecord,
+    RecordUpdate,
+    SelfManaged,
+)
 from agentcore_memory.handlers import (
     Change,
     RecordCreated,
@@ -114,3 +121,9 @@ def test_a_function_that_would_never_be_awaited_is_refused(decorator):
 
     with pytest.raises(ConfigurationError, match="await"):
         decorator(consume)
+
+
+@pytest.mark.parametrize("arn", ["feed", "arn::stream/", "arn:aws:sqs:us-east-1:123456789012:stream/feed"])
+def test_what_is_not_a_streams_arn_is_refused(service, arn):
+    with pytest.raises(InvalidInput, match="not the ARN of a Kinesis stream"):
+        service.memory(FACTS).changes(arn)

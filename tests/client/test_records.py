@@ -361,3 +361,11 @@ def test_a_timeout_is_not_hidden_by_a_failure_to_explain_it(service):
     service.fail_next("ListMemoryExtractionJobs", "ThrottledException", times=None)
     with pytest.raises(WaitTimeout, match="could not be listed"):
         ana.wait_for_records(datetime.now(UTC), timeout=0)
+
+
+def test_a_record_whose_namespace_holds_a_star_can_be_copied_and_deleted(service):
+    memory = service.memory(FACTS)
+    memory.write_records([NewRecord("odd", namespace="/a/*/")])
+    (record,) = memory.records(subtree="/a/")
+    memory.delete_record(record.id, namespace=record.namespace)
+    assert (record.namespace, list(memory.records(subtree="/"))) == ("/a/*/", [])
