@@ -131,7 +131,7 @@ def test_yaml_scalars_anchors_and_merges(acmem, saved):
 UNUSABLE = {
     "no Resources": "",
     "not a CloudFormation template": '{"name": "a package"}',
-    "line 2 column 1": '{"Resources": {},\n}',
+    "line 2 column 1": '{"Resources": {}\n"Outputs": {}}',
     r"Correct the line '\tMemory: {}'": "Resources:\n\tMemory: {}",
     "non-breaking space": "Description:\xa0pasted\nResources: {}",
     "Save it as UTF-8": '{"é": 1}'.encode("cp1252"),
