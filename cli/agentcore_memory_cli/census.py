@@ -8,17 +8,13 @@ from typing import Any, NamedTuple
 
 from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, RawId, Record, _threads
 from agentcore_memory._search import PAGE
+from agentcore_memory.actor import actor_for
 from agentcore_memory.layout import Area, fewest
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.strategies import RecordKind
 from agentcore_memory.spec.templates import ACTOR
 
 _ALIKE = 0.66  # One wrong letter in three.
-
-
-def actor_for(memory: Memory, wire_id: str) -> Actor:
-    actor, tenant = ids.decode_actor(wire_id, multi_tenant=memory.spec.multi_tenant)
-    return memory.actor(actor, tenant=tenant)
 
 
 class Population(NamedTuple):

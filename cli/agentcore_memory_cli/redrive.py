@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from agentcore_memory import Actor, InvalidInput, Memory
-from agentcore_memory.jobs import FailedJob
+from agentcore_memory.jobs import OVERRIDE_PREFIX, FailedJob
 from agentcore_memory.spec.ids import Id, encode_tenant
-
-_OVERRIDE_PREFIX = "CUSTOM_MODEL_BEDROCK_"
 
 
 class Cause(NamedTuple):
@@ -43,4 +41,4 @@ def to_restart(jobs: Sequence[FailedJob], reasons: Sequence[str] = ()) -> list[F
 
 
 def _short(reason: str) -> str:
-    return reason.upper().removeprefix(_OVERRIDE_PREFIX)
+    return reason.upper().removeprefix(OVERRIDE_PREFIX)

@@ -219,3 +219,9 @@ class Actor:
             "Extraction takes up to 3 minutes, and episodes 15 after the conversation ends. "
             "It may also have found nothing new."
         )
+
+
+def actor_for(memory: Memory, wire_id: str) -> Actor:
+    """The actor whom the service knows by this id."""
+    actor, tenant = ids.decode_actor(wire_id, multi_tenant=memory.spec.multi_tenant)
+    return memory.actor(actor, tenant=tenant)

@@ -14,7 +14,7 @@ from typing import Any, overload
 from agentcore_memory import _payloads, _wire
 from agentcore_memory._bulk import JobKey
 from agentcore_memory._failures import translated
-from agentcore_memory.actor import Actor
+from agentcore_memory.actor import Actor, actor_for
 from agentcore_memory.changes import (
     Change,
     RecordCreated,
@@ -132,9 +132,8 @@ def _fetch(memory: Memory, notice: Mapping[str, str]) -> Conversation:
     bucket, _, key = notice["s3PayloadLocation"].removeprefix("s3://").partition("/")
     with translated("s3:GetObject", notice["s3PayloadLocation"]):
         payload = json.load(memory.transport.clients.get("s3").get_object(Bucket=bucket, Key=key)["Body"])
-    actor, tenant = ids.decode_actor(payload["actorId"], multi_tenant=memory.spec.multi_tenant)
     return Conversation(
-        memory.actor(actor, tenant=tenant),
+        actor_for(memory, payload["actorId"]),
         ids.decode(payload["sessionId"], ids.SESSION_LIMIT),
         strategy_name(payload["strategyId"]) or payload["strategyId"],
         _messages(payload.get("currentContext") or ()),

@@ -8,6 +8,9 @@ from agentcore_memory.layout import strategy_name
 from agentcore_memory.pacing import Pacer
 from agentcore_memory.transport import Json, Transport
 
+OVERRIDE_PREFIX = "CUSTOM_MODEL_BEDROCK_"
+"""Starts the reason when an override's model failed."""
+
 _LATER = True, "Bedrock failed for a moment: redrive it."
 _MODEL = False, "Correct the override's model id, then redrive."
 # By reason: whether waiting is enough, and the remedy.
@@ -49,7 +52,7 @@ class Redrive:
 
 def read_job(wire: Json) -> FailedJob:
     reason = wire.get("failureReason") or "UNKNOWN"
-    retryable, remedy = _REASONS.get(reason.removeprefix("CUSTOM_MODEL_BEDROCK_"), _UNKNOWN)
+    retryable, remedy = _REASONS.get(reason.removeprefix(OVERRIDE_PREFIX), _UNKNOWN)
     messages = (wire.get("messages") or {}).get("messagesList") or ()
     return FailedJob(
         wire["jobID"],

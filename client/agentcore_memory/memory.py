@@ -12,7 +12,7 @@ from agentcore_memory import _bulk, _search, _wire, _writes
 from agentcore_memory._aws import Clients
 from agentcore_memory._backend import Backend
 from agentcore_memory._bulk import BulkResult
-from agentcore_memory.actor import Actor
+from agentcore_memory.actor import Actor, actor_for
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.filters import Filters
 from agentcore_memory.layout import Area, Layout, checked_namespace, fewest
@@ -91,10 +91,7 @@ class Memory:
             raise InvalidInput("This memory has no tenants: drop tenant=.")
         prefix = "" if tenant is None else ids.encode_tenant(tenant) + "/"
         listed = (actor["actorId"] for actor in self.transport.items("ListActors", "actorSummaries"))
-        found = (
-            ids.decode_actor(wire, multi_tenant=multi_tenant) for wire in listed if wire.startswith(prefix)
-        )
-        return (Actor(self, actor, its_tenant, {}) for actor, its_tenant in found)
+        return (actor_for(self, wire_id) for wire_id in listed if wire_id.startswith(prefix))
 
     def assume(
         self,

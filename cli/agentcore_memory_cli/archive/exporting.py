@@ -12,13 +12,14 @@ from tempfile import mkstemp
 from typing import BinaryIO
 
 from agentcore_memory import Actor, AgentCoreMemoryError, InvalidInput, Memory, Record, Session
+from agentcore_memory.actor import actor_for
 from agentcore_memory.pacing import overlapped
 from agentcore_memory.spec import ids
 from agentcore_memory.transport import Json
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.jobs import Progress, duration, fetch_record, no_progress
 from agentcore_memory_cli.archive.storage import PIPE, scratch
-from agentcore_memory_cli.census import Census, actor_for, look_alikes, typed
+from agentcore_memory_cli.census import Census, look_alikes, typed
 from agentcore_memory_cli.patience import patient
 
 _WORTH_SAYING = 10  # Seconds.

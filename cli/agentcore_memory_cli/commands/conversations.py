@@ -145,6 +145,7 @@ def _marked(id: object) -> str:
 
 
 def _print_branches(events: "list[Event]") -> None:
+    from agentcore_memory._payloads import foreign_blobs
     from agentcore_memory.spec.ids import SESSION_LIMIT, decode
 
     branches: dict[str, list[Event]] = {"main": []}
@@ -164,7 +165,7 @@ def _print_branches(events: "list[Event]") -> None:
             say()
             say(one_line("  ".join([when(event.timestamp), event.id, *labels])), style="dim")
             _print_messages(event.messages)
-            for blob in _foreign_blobs(event):
+            for blob in foreign_blobs(event.payload):
                 say(str(blob), lead=f"  {'blob':<13}")
             for fork in forks.get(event.id, ()):
                 say(f"branch {fork} starts here", lead="  └─ ", style="cyan")
@@ -184,17 +185,6 @@ def _kind(message: "Message") -> str:
     return "tool_call" if isinstance(message.content, ToolCall) else "message"
 
 
-def _foreign_blobs(event: "Event") -> list[Any]:
-    """What other tools stored that is no message."""
-    from agentcore_memory._payloads import _OUTLINE
-    from agentcore_memory._sdk_messages import unwrap_blob
-
-    blobs = [item["blob"] for item in event.payload if "blob" in item]
-    if blobs and str(blobs[0]).startswith(_OUTLINE):
-        return []
-    return [blob for blob in blobs if not unwrap_blob(blob)]
-
-
 def _message_json(message: "Message") -> dict[str, Any]:
     return {"role": message.role, "kind": _kind(message), "content": message.content}
 
@@ -204,6 +194,7 @@ def _turn_json(turn: "Turn") -> dict[str, Any]:
 
 
 def _event_json(event: "Event") -> dict[str, Any]:
+    from agentcore_memory._payloads import foreign_blobs
     from agentcore_memory.spec.ids import SESSION_LIMIT, decode
 
     return {
@@ -214,5 +205,5 @@ def _event_json(event: "Event") -> dict[str, Any]:
         "metadata": event.metadata,
         "extracted": event.extracted,
         "messages": list(map(_message_json, event.messages)),
-        "blobs": _foreign_blobs(event),
+        "blobs": foreign_blobs(event.payload),
     }
