@@ -4,8 +4,7 @@
 AGENTCORE_MEMORY_* outputs into the environment. Extraction takes a minute or two there.
 """
 
-from agentcore_memory import Memory
-from agentcore_memory.service.changes import RecordCreated
+from agentcore_memory import Memory, RecordCreated
 
 STATEMENTS = {
     ("acme", "ana"): "I live in Lisbon. I prefer to be contacted by email.",

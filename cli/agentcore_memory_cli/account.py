@@ -10,10 +10,10 @@ import botocore.session
 from botocore.config import Config
 
 from agentcore_memory import ConfigurationError, InvalidInput, Memory, MemorySpec, Rejected
-from agentcore_memory.service.clients import CONTROL_PLANE, Clients
+from agentcore_memory.service.clients import Clients
 from agentcore_memory.service.failures import translated
 from agentcore_memory.service.loader import lean_session
-from agentcore_memory.service.wire import Json
+from agentcore_memory.service.wire import CONTROL_PLANE, Json
 from agentcore_memory.spec import addresses
 from agentcore_memory.spec.environment import from_environment
 from agentcore_memory.spec.ids import IdStyle

@@ -33,7 +33,7 @@ class Census:
     """A whole memory, or one tenant of it."""
 
     def __init__(self, memory: Memory, tenant: ids.Id | None = None) -> None:
-        self._memory, self._layout = memory, memory.layout
+        self._memory, self._layout = memory, memory.transport.layout
         self._tenant = None if tenant is None else memory.tenant(tenant)
 
     def records(self, *, strategy: str | None = None, where: Filters = ()) -> Iterator[Record]:

@@ -10,11 +10,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from agentcore_memory import Actor, InvalidInput, Memory, NotFound, PartialFailure, Record
-from agentcore_memory.records.delays import LISTING_LAG
 from agentcore_memory.records.model import read_record
 from agentcore_memory.service import policy
 from agentcore_memory.service.threads import overlapped
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory.spec.templates import slashed
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -31,7 +31,8 @@ def find_record(memory: Memory, id: str, *, namespace: str | None = None) -> Rec
     """Anyone's record. A caller whose grant is scoped must give its `namespace`."""
     if namespace is None:
         record = read_record(
-            memory.transport.call("GetMemoryRecord", memoryRecordId=id)["memoryRecord"], memory.layout
+            memory.transport.call("GetMemoryRecord", memoryRecordId=id)["memoryRecord"],
+            memory.transport.layout,
         )
     else:
         record = memory.record(id, namespace=namespace)

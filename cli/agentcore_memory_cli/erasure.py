@@ -73,7 +73,7 @@ def _was_erased(subject: Subject) -> bool:
     else:
         session_id = None if subject is holder else subject.wire_id
         namespace = ids.ledger_namespace(*subject_of(memory.spec, holder.namespace_values, session_id))
-    entry = Account(memory.transport, memory.layout, namespace).entry
+    entry = Account(memory.transport, namespace).entry
     return entry is not None and not entry.vacant
 
 

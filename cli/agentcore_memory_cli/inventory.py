@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agentcore_memory import Memory, SelfManaged
-from agentcore_memory.recall import freshness
 from agentcore_memory.records.search import PAGE
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.layout import Layout, fewest
@@ -52,8 +51,8 @@ def take_inventory(
         users=max(len(population.actors), 1),
         turns=0,
         retention_days=spec.event_expiry_days,
-        fresh=freshness.is_safe(spec),
-        searches_per_turn=_searches(memory.layout, population),
+        fresh=spec.records_span_sessions,
+        searches_per_turn=_searches(memory.transport.layout, population),
         records=records.total(),
         override=bool(overridden) and len(overridden) == len(spec.strategies),
         override_records=cheaper.total(),

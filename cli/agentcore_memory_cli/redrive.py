@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from agentcore_memory import InvalidInput, Memory
-from agentcore_memory.erasure.ledger import Erasures
+from agentcore_memory.erasure import ledger
 from agentcore_memory.erasure.redrive import is_erased
 from agentcore_memory.records.jobs import OVERRIDE_PREFIX, FailedJob
 from agentcore_memory.service.threads import overlapped
@@ -22,10 +22,10 @@ def without_erased(memory: Memory, jobs: Iterable[FailedJob]) -> tuple[list[Fail
     """The jobs that can be redriven, and those whose words were erased, which stay listed for ever."""
     if not (listed := list(jobs)):
         return [], []
-    ledger = Erasures(memory.transport, memory.layout)
+    entries = ledger.entries(memory.transport)
     kept: list[FailedJob] = []
     erased: list[FailedJob] = []
-    verdicts = overlapped(lambda job: is_erased(memory.transport, memory.layout, job, ledger), listed)
+    verdicts = overlapped(lambda job: is_erased(memory.transport, job, entries), listed)
     for job, gone in zip(listed, verdicts, strict=True):
         (erased if gone else kept).append(job)
     return kept, erased

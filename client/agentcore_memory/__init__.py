@@ -33,14 +33,14 @@ if TYPE_CHECKING:
     from agentcore_memory.records.jobs import FailedJob
     from agentcore_memory.records.model import NewRecord, Record, RecordUpdate
     from agentcore_memory.records.values import Episode, Preference, Reflection, Topics
-    from agentcore_memory.service.changes import (
+    from agentcore_memory.service.cursors import Page
+    from agentcore_memory.service.feed import (
         Change,
         RecordCreated,
         RecordDeleted,
         RecordUpdated,
         StreamingEnabled,
     )
-    from agentcore_memory.service.cursors import Page
     from agentcore_memory.session import Session
     from agentcore_memory.spec.ids import RawId
     from agentcore_memory.spec.keys import IndexedKey, InferredKey, NamespaceVariable, StrictKey
@@ -128,7 +128,7 @@ _MODULES = (
     "records.values",
     "records.model",
     "records.filters",
-    "service.changes",
+    "service.feed",
     "records.bulk",
     "records.jobs",
     "conversation.history",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agentcore_memory import arguments
@@ -13,19 +14,17 @@ from agentcore_memory.conversation.sessions import WITH_EVENTS, listed_sessions,
 from agentcore_memory.erasure.erasable import Erasable
 from agentcore_memory.erasure.subject import Subject, subject_of
 from agentcore_memory.errors import InvalidInput, NotFound
-from agentcore_memory.records import search, single, waiting, writes
+from agentcore_memory.records import jobs, search, single, writes
 from agentcore_memory.records.bulk import BulkResult
-from agentcore_memory.records.delays import LISTING_LAG, extraction_time
 from agentcore_memory.records.filters import Filters
 from agentcore_memory.records.model import NewRecord, Record, Ttl
-from agentcore_memory.records.pages import records_page
 from agentcore_memory.records.values import Preference
 from agentcore_memory.service import wire
 from agentcore_memory.service.cursors import Page
-from agentcore_memory.service.metadata import event_metadata
 from agentcore_memory.session import Session
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.layout import checked_namespace, namespace_in
+from agentcore_memory.spec.layout import checked_namespace
+from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory.spec.templates import ACTOR
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Actor(Erasable):
     def __init__(
         self, memory: Memory, id: ids.Id, tenant: ids.Id | None, variables: Mapping[str, str]
     ) -> None:
-        super().__init__(memory.transport, memory.layout, memory.erasure_queue)
+        super().__init__(memory.transport, memory.erasure_queue)
         self.memory = memory
         self.id = id
         self.tenant = tenant
@@ -63,7 +62,7 @@ class Actor(Erasable):
 
     def sessions_page(self, *, cursor: str | None = None, size: int = 20) -> Page[Session]:
         """`sessions`, up to 100 at a time. They come in the service's order, which is not by date."""
-        page = sessions_page(self._transport, self.wire_id, cursor, arguments.count(size, "size", 1, 100))
+        page = sessions_page(self._transport, self.wire_id, cursor, size)
         return Page(list(map(self._listed, page.items)), page.cursor)
 
     def search(
@@ -77,57 +76,43 @@ class Actor(Erasable):
         shared: bool = False,
     ) -> list[Record]:
         """This actor's best matches, best first; with `shared`, among shared knowledge too."""
-        searching = search.Search(self._transport, self._layout, query, where, min_score)
+        searching = search.Search(self._transport, query, where, min_score)
         return searching.for_actor(self.namespace_values, top_k, strategy, shared)
 
     def records(self, *, strategy: str | None = None, where: Filters = ()) -> Iterator[Record]:
         """Every record that is this actor's, fetched as you go."""
-        areas = self._layout.areas(self.namespace_values, strategy)
-        keep = search.owned_by(self._layout, self.namespace_values, strategy)
-        return search.listing(self._transport, self._layout, areas, where, keep)
+        return iter(search.of_actor(self._transport, self.namespace_values, strategy, where))
 
     def records_page(
         self, *, cursor: str | None = None, size: int = 20, strategy: str | None = None, where: Filters = ()
     ) -> Page[Record]:
         """`records`, up to 100 at a time. Pass the same `strategy` and `where` with each cursor."""
-        return records_page(
-            self._transport,
-            self._layout,
-            self._layout.areas(self.namespace_values, strategy),
-            where,
-            search.owned_by(self._layout, self.namespace_values, strategy),
-            scope=(self.wire_id, strategy),
-            cursor=cursor,
-            size=arguments.count(size, "size", 1, 100),
-        )
+        listing = search.of_actor(self._transport, self.namespace_values, strategy, where)
+        return listing.page((self.wire_id, strategy), cursor, size)
 
     def record(self, id: str, *, namespace: str) -> Record:
         """One of this actor's records. Like the next two, it raises `NotFound` for anyone else's."""
-        return single.read(self._transport, self._layout, id, self._own(namespace))
+        return single.read(self._transport, id, self._own(namespace))
 
     def update_record(self, id: str, text: str | Preference, *, namespace: str) -> None:
         """Replace the text of one of this actor's records. Its TTL starts again.
 
         Plain text for a preference is stored as one with no context. A `Preference` sets that too.
         """
-        single.update(self._transport, self._layout, id, self._own(namespace), text)
+        single.update(self._transport, id, self._own(namespace), text)
 
     def delete_record(self, id: str, *, namespace: str) -> None:
         """Delete one of this actor's records."""
         single.delete(self._transport, id, self._own(namespace))
 
     def remember(
-        self,
-        records: str | NewRecord | Iterable[str | NewRecord],
-        *,
-        ttl_days: Ttl = "default",
-        idempotency_key: str | None = None,
+        self, records: writes.Notes, *, ttl_days: Ttl = "default", idempotency_key: str | None = None
     ) -> BulkResult:
         """Write records as they are, by default among the facts and with that strategy's TTL.
 
         Raises `PartialFailure` if any is still not stored after retries.
         """
-        return writes.remember(self._transport, self._layout, records, self._place, ttl_days, idempotency_key)
+        return writes.remember(self._transport, records, self._place, ttl_days, idempotency_key)
 
     def ingest(
         self,
@@ -153,7 +138,7 @@ class Actor(Erasable):
             sessionId=session_id,
             source={"inline": {"payload": payloads.encode_for_extraction(messages)}},
             contentTimestamp=self._transport.now() if timestamp is None else arguments.aware(timestamp),
-            metadata=event_metadata(metadata or {}),
+            metadata=wire.event_metadata(metadata or {}),
             clientToken=key and wire.token(self.memory.id, self.wire_id, session_id, key),
             **self._layout.extraction(self.variables),
         )
@@ -175,15 +160,10 @@ class Actor(Erasable):
         self._layout.named(strategy)
         awaited = [s for s in self._layout.spec.strategies if strategy in (None, s.name)]
         if timeout is None:
-            timeout = min(map(extraction_time, awaited), default=LISTING_LAG).total_seconds()
-        return waiting.wait_for_records(
-            self._transport,
-            self._layout.spec,
-            self.wire_id,
-            lambda where: self.records(strategy=strategy, where=where),
-            since,
-            arguments.number(timeout, "timeout, in seconds,"),
-        )
+            timeout = min((each.delay for each in awaited), default=LISTING_LAG).total_seconds()
+        arguments.number(timeout, "timeout, in seconds,")
+        find = partial(search.of_actor, self._transport, self.namespace_values, strategy)
+        return jobs.wait_for_records(self._transport, self.wire_id, find, since, timeout)
 
     def _subject(self) -> Subject:
         return subject_of(self._layout.spec, self.namespace_values)
@@ -198,13 +178,4 @@ class Actor(Erasable):
         return namespace
 
     def _place(self, record: NewRecord) -> str:
-        layout, values = self._layout, self.namespace_values
-        if record.namespace is None:
-            namespace = layout.namespace(layout.default_home(record.strategy), values)
-        else:
-            namespace = namespace_in(layout.spec.root.fill(values), record.namespace)
-        if not layout.owns(values, namespace):
-            raise InvalidInput(
-                f"{namespace} would not be this actor's. Choose another, or use write_records()."
-            )
-        return namespace
+        return self._layout.place(self.namespace_values, record.namespace, record.strategy)

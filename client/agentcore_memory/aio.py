@@ -16,7 +16,6 @@ from agentcore_memory.service.cursors import Page
 from agentcore_memory.session import Session
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.environment import DEFAULT_PREFIX
-from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.tenant import Tenant
 
@@ -62,12 +61,16 @@ def _iterated(
     return call
 
 
+def _shared(name: str) -> Any:
+    return property(lambda self: getattr(self.sync, name), doc=f"The sync handle's `{name}`.")
+
+
 class _Handle(Generic[S]):
     """While making the sync handle would take a GetMemory, that waits for the first call, on a thread."""
 
     def __init__(self, make: Callable[[], S], memory: Memory) -> None:
         self._make = cache(make)
-        if memory.knows_spec:
+        if memory.transport.knows_spec:
             self._make()
 
     @property
@@ -110,6 +113,8 @@ class AsyncSession(_Handle[Session]):
 class AsyncActor(_Handle[Actor]):
     """`Actor` for asyncio."""
 
+    wire_id: ids.WireId = _shared("wire_id")
+    namespace_values: dict[str, str] = _shared("namespace_values")
     search = _awaited(Actor.search)
     records = _iterated(Actor.records)
     remember = _awaited(Actor.remember)
@@ -127,16 +132,6 @@ class AsyncActor(_Handle[Actor]):
     ) -> None:
         super().__init__(partial(memory.sync.actor, id, tenant=tenant, variables=variables), memory.sync)
         self.memory, self.id, self.tenant, self.variables = memory, id, tenant, dict(variables or {})
-
-    @property
-    def wire_id(self) -> ids.WireId:
-        """The `actorId` that the service sees."""
-        return self.sync.wire_id
-
-    @property
-    def namespace_values(self) -> dict[str, str]:
-        """What fills the namespace templates for this actor."""
-        return self.sync.namespace_values
 
     def session(self, id: ids.Id) -> AsyncSession:
         """See `Actor.session`."""
@@ -158,6 +153,7 @@ class AsyncActor(_Handle[Actor]):
 class AsyncTenant(_Handle[Tenant]):
     """`Tenant` for asyncio."""
 
+    wire_id: ids.WireId = _shared("wire_id")
     remember = _awaited(Tenant.remember)
     records = _iterated(Tenant.records)
     erase = _awaited(Tenant.erase)
@@ -166,11 +162,6 @@ class AsyncTenant(_Handle[Tenant]):
     def __init__(self, memory: AsyncMemory, id: ids.Id) -> None:
         super().__init__(partial(memory.sync.tenant, id), memory.sync)
         self.memory, self.id = memory, id
-
-    @property
-    def wire_id(self) -> ids.WireId:
-        """What the service sees of the tenant."""
-        return self.sync.wire_id
 
     def actor(self, id: ids.Id, *, variables: Mapping[str, str] | None = None) -> AsyncActor:
         """See `Tenant.actor`."""
@@ -184,6 +175,7 @@ class AsyncTenant(_Handle[Tenant]):
 class AsyncMemory(_Handle[Memory]):
     """`Memory` for asyncio. Cancelling a call stops it before its next request."""
 
+    spec: MemorySpec = _shared("spec")
     search = _awaited(Memory.search)
     records = _iterated(Memory.records)
     record = _awaited(Memory.record)
@@ -221,21 +213,6 @@ class AsyncMemory(_Handle[Memory]):
         super().__init__(lambda: memory, memory)
         self.id, self.region, self.transport = memory.id, memory.region, memory.transport
         self.erasure_queue = memory.erasure_queue
-
-    @property
-    def knows_spec(self) -> bool:
-        """Whether `spec` and `layout` answer without a request, which would block the event loop."""
-        return self.sync.knows_spec
-
-    @property
-    def spec(self) -> MemorySpec:
-        """See `Memory.spec`."""
-        return self.sync.spec
-
-    @property
-    def layout(self) -> Layout:
-        """See `Memory.layout`."""
-        return self.sync.layout
 
     def actor(
         self, id: ids.Id, *, tenant: ids.Id | None = None, variables: Mapping[str, str] | None = None

@@ -15,13 +15,13 @@ from typing import Any, overload
 from agentcore_memory.actor import Actor
 from agentcore_memory.conversation import payloads
 from agentcore_memory.conversation.messages import Message
-from agentcore_memory.erasure import queue
 from agentcore_memory.errors import AgentCoreMemoryError, ConfigurationError
 from agentcore_memory.memory import Memory
 from agentcore_memory.records.bulk import JobKey
 from agentcore_memory.records.model import NewRecord
 from agentcore_memory.service import wire
-from agentcore_memory.service.changes import (
+from agentcore_memory.service.failures import translated
+from agentcore_memory.service.feed import (
     Change,
     RecordCreated,
     RecordDeleted,
@@ -30,7 +30,6 @@ from agentcore_memory.service.changes import (
     change_of,
     parse_change,
 )
-from agentcore_memory.service.failures import translated
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.addresses import find_address
 from agentcore_memory.spec.environment import DEFAULT_PREFIX
@@ -43,15 +42,12 @@ __all__ = [
     "RecordDeleted",
     "RecordUpdated",
     "StreamingEnabled",
-    "erasure_worker",
     "on_change",
     "on_conversation",
     "parse_change",
 ]
 
 _log = logging.getLogger(__name__)
-
-_WRAP_UP_SECONDS = 20
 
 _Handler = Callable[[Mapping[str, Any], Any], dict[str, Any]]
 
@@ -135,23 +131,6 @@ def _conversation_handler(function: _Extractor, ttl_days: int | None, prefix: st
     return handler
 
 
-def erasure_worker(prefix: str = DEFAULT_PREFIX) -> _Handler:
-    """The handler that the `ErasureWorker` construct deploys. It raises if an erasure cannot complete."""
-    connect = cache(partial(Memory.from_env, prefix))
-
-    def handler(event: Mapping[str, Any], context: Any) -> dict[str, Any]:
-        memory, pending = connect(), []
-        for message in event["Records"]:
-            left = context.get_remaining_time_in_millis() / 1000
-            if not queue.work_on(
-                memory.transport, memory.layout, message, max(left - _WRAP_UP_SECONDS, left / 2)
-            ):
-                pending.append({"itemIdentifier": message["messageId"]})
-        return {"batchItemFailures": pending}
-
-    return handler
-
-
 def _require_sync(function: Callable[[Any], object]) -> None:
     if iscoroutinefunction(function):
         raise ConfigurationError("Nothing would await this handler. Use def, and asyncio.run() inside it.")
@@ -160,9 +139,9 @@ def _require_sync(function: Callable[[Any], object]) -> None:
 def _fetch(memory: Memory, notice: Mapping[str, str]) -> Conversation:
     if notice["memoryId"].rpartition("/")[2] != memory.id:
         raise ConfigurationError(f"This job is for memory {notice['memoryId']}, not for {memory.id}.")
-    bucket, _, key = notice["s3PayloadLocation"].removeprefix("s3://").partition("/")
     location = notice["s3PayloadLocation"]
-    stored = memory.transport.clients.send("s3", "GetObject", {"Bucket": bucket, "Key": key}, target=location)
+    bucket, _, key = location.removeprefix("s3://").partition("/")
+    stored = memory.transport.clients.call("s3", "GetObject", location, Bucket=bucket, Key=key)
     with translated("GetObject", location):
         payload = json.load(stored["Body"])
     actor, tenant = memory.spec.actor_of(payload["actorId"])
@@ -182,7 +161,7 @@ def _messages(entries: Iterable[dict[str, Any]]) -> tuple[Message, ...]:
     items = (
         {"conversational": entry} if "role" in entry else entry for entry in entries if "blob" not in entry
     )
-    return payloads.decode(list(items))
+    return payloads.decode(list(items))[0]
 
 
 def _placed(item: str | NewRecord, conversation: Conversation) -> NewRecord:

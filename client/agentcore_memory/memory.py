@@ -5,34 +5,29 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import replace
-from functools import cache, partial
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
 from agentcore_memory import arguments
 from agentcore_memory.actor import Actor
 from agentcore_memory.conversation.sessions import listed_actors
+from agentcore_memory.erasure.redrive import Redrive, redrive
 from agentcore_memory.errors import ConfigurationError, InvalidInput
 from agentcore_memory.records import bulk, search, single, writes
 from agentcore_memory.records.bulk import BulkResult
 from agentcore_memory.records.filters import Filters
 from agentcore_memory.records.jobs import FailedJob, failed_jobs
 from agentcore_memory.records.model import NewRecord, Record, RecordUpdate, Ttl
-from agentcore_memory.service.clients import Clients, Role
+from agentcore_memory.service.feed import Change, read_feed
 from agentcore_memory.service.pacing import Quotas
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec import environment, ids
 from agentcore_memory.spec.addresses import address
-from agentcore_memory.spec.layout import Area, Layout, fewest
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.tenant import Tenant
 
 if TYPE_CHECKING:
     import boto3
     from botocore.config import Config
-
-    from agentcore_memory.erasure.redrive import Redrive
-    from agentcore_memory.service.changes import Change
 
 
 class Options(TypedDict, total=False):
@@ -61,23 +56,23 @@ class Memory:
     """
 
     def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
+        from agentcore_memory.service.clients import Clients
+
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Memory() got unexpected arguments: {sorted(unknown)}")
         arguments.expect(spec, MemorySpec | None, "spec", "a MemorySpec")
+        if (style := options.get("ids")) not in (None, "encoded", "raw"):
+            raise ConfigurationError(f"ids takes 'encoded' or 'raw', not {style!r}.")
         region, asked = address(id_or_arn).region, options.get("region")
         if region and asked and region != asked:
             raise ConfigurationError(f"The memory's ARN is in {region}, not {asked}: leave the Region out.")
         clients = Clients(region or asked, options.get("session"), options.get("config"))
-        quotas = Quotas(options.get("quotas") or {})
-        self.transport = Transport(id_or_arn, clients, quotas, paced=options.get("paced", False))
+        quotas = Quotas(options.get("quotas") or {}, always=options.get("paced", False))
+        self.transport = Transport(id_or_arn, clients, quotas, spec, style)
         """For a request that this client has no method for."""
         self.id = self.transport.memory_id
         self.region = clients.region
         self.erasure_queue = options.get("erasure_queue")
-        self._declared = spec
-        if (style := options.get("ids")) not in (None, "encoded", "raw"):
-            raise ConfigurationError(f"ids takes 'encoded' or 'raw', not {style!r}.")
-        self._layout = cache(partial(_layout, self.transport, spec, style))
 
     @classmethod
     def from_env(cls, prefix: str = environment.DEFAULT_PREFIX, **options: Unpack[Options]) -> Self:
@@ -101,19 +96,9 @@ class Memory:
             self.transport.clients.close()
 
     @property
-    def knows_spec(self) -> bool:
-        """Whether `spec` and `layout` answer without a request."""
-        return self._declared is not None or self._layout.cache_info().currsize > 0
-
-    @property
     def spec(self) -> MemorySpec:
         """The memory's declaration: the one given, or else the one that GetMemory describes."""
-        return self.layout.spec
-
-    @property
-    def layout(self) -> Layout:
-        """Where the spec puts records, and whose a namespace is."""
-        return self._layout()
+        return self.transport.layout.spec
 
     def actor(
         self, id: ids.Id, *, tenant: ids.Id | None = None, variables: Mapping[str, str] | None = None
@@ -149,14 +134,10 @@ class Memory:
 
         It is cheap enough for every request: credentials are cached and refreshed, connections shared.
         """
-        tags = {} if tenant is None else {tenant_tag: str(self.spec.tenant_id(tenant))}
-        if actor is not None:
-            wire_id = str(self.spec.actor_id(actor, tenant))
-            if self.spec.multi_tenant and "/" in wire_id:
-                tags[tenant_tag], _, wire_id = wire_id.partition("/")
-            tags[actor_tag] = wire_id
+        tags = self.spec.session_tags(actor, tenant, actor_tag, tenant_tag)
         assumed = copy(self)
-        assumed.transport = self.transport.as_role(Role(role_arn, tuple(tags.items())))
+        assumed.transport = copy(self.transport)
+        assumed.transport.role = role_arn, tuple(tags.items())
         return assumed
 
     def search(
@@ -171,8 +152,10 @@ class Memory:
         where: Filters = (),
     ) -> list[Record]:
         """Anyone's best matches: in exactly `namespace`, in a `subtree`, or of a `strategy`."""
-        searching = search.Search(self.transport, self.layout, query, where, min_score)
-        return searching.in_areas(self._areas(namespace, subtree, strategy), top_k, strategy)
+        searching = search.Search(self.transport, query, where, min_score)
+        return searching.for_anyone(
+            search.of_anyone(self.transport, namespace, subtree, strategy), top_k, strategy
+        )
 
     def records(
         self,
@@ -183,14 +166,11 @@ class Memory:
         where: Filters = (),
     ) -> Iterator[Record]:
         """Every record, whoever's it is, fetched as you go. `subtree="/"` is the whole memory."""
-        areas = self._areas(namespace, subtree, strategy)
-        return search.listing(
-            self.transport, self.layout, areas, where, lambda r: strategy in (None, r.strategy)
-        )
+        return iter(search.of_anyone(self.transport, namespace, subtree, strategy, where))
 
     def record(self, id: str, *, namespace: str) -> Record:
         """One record, with its expiry. IAM needs the namespace; a wrong one is `NotFound`."""
-        return single.read(self.transport, self.layout, id, namespace)
+        return single.read(self.transport, id, namespace)
 
     def delete_record(self, id: str, *, namespace: str) -> None:
         """Delete one record, whoever's it is. For a user's own request, use `Actor.delete_record`."""
@@ -204,16 +184,12 @@ class Memory:
         Repeating an `idempotency_key` with the same records stores nothing more.
         """
         batches = bulk.Bulk(self.transport, bulk.CREATE, idempotency_key)
-        return batches.run(
-            records, lambda record: writes.creation(self.transport, self.layout, record, ttl_days)
-        )
+        return batches.run(records, lambda record: writes.creation(self.transport, record, ttl_days))
 
     def update_records(self, updates: Iterable[RecordUpdate], *, ttl_days: Ttl = "default") -> BulkResult:
         """Change or move records. By default a record's TTL starts again; None removes it."""
-        batches = bulk.Bulk(self.transport, bulk.UPDATE)
-        return batches.run(
-            bulk.read_ahead(updates), lambda change: writes.update(self.layout, change, ttl_days)
-        )
+        batches, layout = bulk.Bulk(self.transport, bulk.UPDATE), self.transport.layout
+        return batches.run(bulk.read_ahead(updates), lambda change: writes.update(layout, change, ttl_days))
 
     def delete_records(self, records: Iterable[Record]) -> BulkResult:
         """Delete any number of records, such as a listing, which is read to its end first."""
@@ -224,8 +200,8 @@ class Memory:
     ) -> Iterator[FailedJob]:
         """The extraction jobs that failed and can be redriven: everyone's, a tenant's or an actor's."""
         if actor_id is not None:
-            return failed_jobs(self.transport, self.spec, self.spec.actor_id(actor_id, tenant))
-        spec, jobs = self.spec, failed_jobs(self.transport, self.spec)
+            return failed_jobs(self.transport, self.spec.actor_id(actor_id, tenant))
+        spec, jobs = self.spec, failed_jobs(self.transport)
         wanted = None if tenant is None else spec.tenant_id(tenant)
         return (job for job in jobs if not wanted or (job.tenant and spec.tenant_id(job.tenant) == wanted))
 
@@ -240,20 +216,11 @@ class Memory:
 
         Faster than one a second, they tend to fail again. `progress` is called with 1 after each.
         """
-        from agentcore_memory.erasure.redrive import redrive
-
         if not arguments.number(per_second, "per_second"):
             raise InvalidInput(f"per_second must be positive, not {per_second!r}.")
         given = self.failed_jobs() if jobs is None else arguments.several(jobs, "jobs")
         listed = [arguments.expect(job, FailedJob, "A job", "one from failed_jobs()") for job in given]
-        return redrive(
-            self.transport,
-            self.layout,
-            listed,
-            only_retryable=jobs is None,
-            per_second=per_second,
-            progress=progress,
-        )
+        return redrive(self.transport, listed, jobs is None, per_second, progress)
 
     def changes(
         self, stream_arn: str | None = None, *, from_start: bool = False, follow: bool = True
@@ -262,35 +229,4 @@ class Memory:
 
         Without `stream_arn`, GetMemory supplies it. For production use, attach a Lambda consumer instead.
         """
-        from agentcore_memory.service.feed import read_feed, stream_of
-
-        if self.transport.role:
-            raise InvalidInput("The feed holds everyone's changes, so a memory from assume() cannot read it.")
-        arn = stream_arn or stream_of(self.transport.description())
-        return read_feed(self.transport, arn, from_start=from_start, follow=follow)
-
-    def _areas(self, namespace: str | None, subtree: str | None, strategy: str | None) -> list[Area]:
-        homes = self.layout.named(strategy)
-        if "*" in f"{namespace}{subtree}":
-            raise InvalidInput(
-                "The service has no wildcards. For all that is below a path, pass it as subtree=."
-            )
-        if namespace is not None and subtree is None:
-            return self.layout.areas_at(namespace, subtree=False)
-        if subtree is not None and namespace is None:
-            return self.layout.areas_at(subtree, subtree=True)
-        if strategy is not None and namespace is None:
-            return fewest(
-                a for h in homes for a in self.layout.areas_at(h.template.subtree({}), subtree=True)
-            )
-        raise InvalidInput(
-            "Give namespace= (exactly that one), or subtree= (it and all below), or strategy=."
-        )
-
-
-def _layout(transport: Transport, spec: MemorySpec | None, style: ids.IdStyle | None) -> Layout:
-    if spec is None:
-        from agentcore_memory.spec.live import from_live
-
-        spec = from_live(transport.description())
-    return Layout(replace(spec, ids=style) if style else spec, transport.strategy_id)
+        return read_feed(self.transport, stream_arn, from_start=from_start, follow=follow)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Literal
 
 from agentcore_memory import arguments
 from agentcore_memory.conversation import writing
-from agentcore_memory.conversation.history import MAIN, Branch, Timeline, position
+from agentcore_memory.conversation.history import MAIN, Branch, Timeline
 from agentcore_memory.conversation.messages import Event, Message, Turn, Value
-from agentcore_memory.conversation.pages import turns_page
+from agentcore_memory.conversation.turns import last_turns, turns_page
 from agentcore_memory.erasure.erasable import Erasable
 from agentcore_memory.erasure.subject import Subject, subject_of
 from agentcore_memory.errors import InvalidInput
@@ -32,7 +32,7 @@ class Session(Erasable):
     """One conversation of one actor. Get it from `Actor.session`; making one sends nothing."""
 
     def __init__(self, actor: Actor, id: ids.Id, created_at: datetime | None = None) -> None:
-        super().__init__(actor.memory.transport, actor.memory.layout, actor.memory.erasure_queue)
+        super().__init__(actor.memory.transport, actor.memory.erasure_queue)
         self.actor = actor
         self.id = id
         self.wire_id = ids.WireId(ids.encode(id, ids.SESSION_LIMIT, "session id"))
@@ -64,18 +64,13 @@ class Session(Erasable):
         first = [] if user is None else [Message("user", user)]
         last = [] if assistant is None else [Message("assistant", assistant)]
         said_at = None if timestamp is None else arguments.aware(timestamp)
-        new = writing.NewEvent(
-            [*first, *messages, *last],
-            metadata or {},
-            extraction=self._layout.extraction(self.actor.variables) if extract else None,
-            said_at=said_at,
-            position=said_at,
-            root_id=self._timeline.root.id if self._timeline.root else None,
-            key=arguments.checked_key(idempotency_key),
-        )
+        extraction = self._layout.extraction(self.actor.variables) if extract else None
+        key, said = arguments.checked_key(idempotency_key), [*first, *messages, *last]
         if not self._branch_checked:
             writing.check_branch(self._timeline)
-        event = writing.store(self._timeline, new)
+        event = writing.store(
+            self._timeline, said, metadata or {}, extraction=extraction, key=key, timestamp=said_at
+        )
         if extract:
             note_write(self._timeline, event.timestamp if timestamp is None else None)
         self._timeline, self._branch_checked = replace(self._timeline, root=None), True
@@ -83,7 +78,7 @@ class Session(Erasable):
 
     def turns(self, last: int | None = None) -> list[Turn]:
         """The `last` turns, or all, oldest first and ready for a model. A branch includes its ancestry."""
-        return self._timeline.turns(None if last is None else arguments.count(last, "last"))
+        return last_turns(self._timeline, None if last is None else arguments.count(last, "last"))
 
     def turns_page(self, *, cursor: str | None = None, size: int = 20) -> Page[Turn]:
         """The latest `size` turns, oldest first. The page's cursor leads to the turns before them."""
@@ -95,8 +90,7 @@ class Session(Erasable):
         """Every event, newest first, fetched as you go: this branch's own, with its ancestry, or all."""
         if branches not in ("own", "ancestry", "all"):
             raise InvalidInput("branches must be 'own', 'ancestry' or 'all'.")
-        pages = self._timeline.pages(branches, filters=for_events(where))
-        return (event for page in pages for event in sorted(page, key=position, reverse=True))
+        return self._timeline.events(branches, filters=for_events(where))
 
     def event(self, event_id: str) -> Event:
         """One event of this conversation."""
@@ -128,7 +122,7 @@ class Session(Erasable):
         """
         return gather(
             self._timeline,
-            Search(self._transport, self._layout, query, where, min_score),
+            Search(self._transport, query, where, min_score),
             self.actor.namespace_values,
             last=arguments.count(last, "last"),
             limits=limits,
@@ -143,7 +137,7 @@ class Session(Erasable):
         branch = self._on_branch(name, at)
         if branch._timeline.branch in (MAIN, at.branch):
             raise InvalidInput(f"There is a branch named {name!r} already: choose another name.")
-        self._timeline.positions.saw(at.position)
+        self._timeline.saw(at.position)
         return branch
 
     def branch(self, name: ids.Id) -> Session:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agentcore_memory.actor import Actor
@@ -11,10 +11,10 @@ from agentcore_memory.erasure.subject import Subject
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.records import search, writes
 from agentcore_memory.records.bulk import BulkResult
-from agentcore_memory.records.filters import Filters
+from agentcore_memory.records.filters import Filters, for_records
 from agentcore_memory.records.model import NewRecord, Record, Ttl
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.layout import Area, namespace_in
+from agentcore_memory.spec.layout import Area
 from agentcore_memory.spec.ownership import Values
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Tenant(Erasable):
     """A tenant: its actors, and the knowledge that they share. Get it from `Memory.tenant`."""
 
     def __init__(self, memory: Memory, id: ids.Id) -> None:
-        super().__init__(memory.transport, memory.layout, memory.erasure_queue)
+        super().__init__(memory.transport, memory.erasure_queue)
         self.memory = memory
         self.id = id
         self.wire_id = memory.spec.tenant_id(id)
@@ -43,32 +43,26 @@ class Tenant(Erasable):
         return self.memory.actors(tenant=self.id)
 
     def remember(
-        self,
-        records: str | NewRecord | Iterable[str | NewRecord],
-        *,
-        ttl_days: Ttl = None,
-        idempotency_key: str | None = None,
+        self, records: writes.Notes, *, ttl_days: Ttl = None, idempotency_key: str | None = None
     ) -> BulkResult:
         """Write records that this tenant's actors recall, and nobody else. It needs `tenant_shared`."""
         if not self._layout.spec.tenant_shared:
             raise InvalidInput("No actor would recall this: declare tenant_shared=True in the memory's spec.")
-        folder = self._layout.tenant_folder(self.wire_id)
 
         def place(record: NewRecord) -> str:
-            if not (namespace := namespace_in(folder, record.namespace or "")).startswith(folder):
-                raise InvalidInput(f"{namespace} is not in this tenant's folder. Give a relative namespace.")
-            return namespace
+            return self._layout.place_shared(self.wire_id, record.namespace)
 
-        return writes.remember(self._transport, self._layout, records, place, ttl_days, idempotency_key)
+        return writes.remember(self._transport, records, place, ttl_days, idempotency_key)
 
     def records(self, *, only_shared: bool = False, where: Filters = ()) -> Iterator[Record]:
         """Every record of the tenant and of its actors; with `only_shared`, those that `remember` wrote."""
-        if only_shared:
-            folder = Area(self._layout.tenant_folder(self.wire_id))
-            return search.listing(
-                self._transport, self._layout, [folder], where, lambda record: record.shared
-            )
-        return search.tenants_listing(self._transport, self._layout, self.wire_id, where)
+        if not only_shared:
+            return iter(search.of_tenant(self._transport, self.wire_id, where))
+        folder, filters = (
+            Area(self._layout.tenant_folder(self.wire_id)),
+            for_records(where, self._layout.spec),
+        )
+        return iter(search.Listing(self._transport, [folder], lambda record: record.shared, filters))
 
     def _subject(self) -> Subject:
         return Subject(self.wire_id)

@@ -102,9 +102,7 @@ def test_the_ledger_is_never_shown_or_pruned_and_shared_records_are_the_tenants(
     acme.actor("ana").erase(settle=timedelta(0))
 
     def ledger():
-        return list(
-            memory.transport.items("ListMemoryRecords", "memoryRecordSummaries", namespacePath=ids.LEDGER)
-        )
+        return list(memory.transport.items("ListMemoryRecords", namespacePath=ids.LEDGER))
 
     (entry,) = ledger()
     for command in (

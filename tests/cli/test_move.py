@@ -42,7 +42,7 @@ def changed(local_service):
     def changed(memory, template, strategy="facts", **more):
         """The memory, after a strategy's template was changed on the service."""
         change = {
-            "memoryStrategyId": memory.transport.strategy_id(strategy),
+            "memoryStrategyId": memory.transport.live().strategy(strategy).id,
             "namespaceTemplates": [template],
         }
         control = local_service.session().client("bedrock-agentcore-control")

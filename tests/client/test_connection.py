@@ -25,7 +25,7 @@ from agentcore_memory import (
     Throttled,
     Unavailable,
 )
-from agentcore_memory.service.failures import without_values
+from agentcore_memory.service.wire import without_values
 from agentcore_memory.spec.environment import to_environment
 from tests.client.support import ALL, FACTS, operations, said, texts
 

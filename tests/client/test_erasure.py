@@ -1,7 +1,9 @@
 """An erasure is complete only after a clean sweep, one full window after it began."""
 
 import json
+import runpy
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,6 @@ from agentcore_memory import (
     SelfManaged,
     Unavailable,
 )
-from agentcore_memory.erasure import queue
 from tests.client.support import ALL, EVENTS_ONLY, FACTS, NO_WAIT, boto, elsewhere, erased, texts
 
 MINUTE = timedelta(minutes=1)
@@ -138,7 +139,8 @@ def test_a_second_request_for_the_same_erasure_spares_someone_who_came_back(serv
     }
     erased(service, ana)
     ana.session("s").add_turn(user="I am back.")
-    assert queue.work_on(memory.transport, memory.layout, message, 60)
+    worker = Path(__file__).parents[2] / "constructs/agentcore_memory_cdk/function_code/erase.py"
+    assert runpy.run_path(str(worker))["work_on"](memory.transport, message, 60)
     assert texts(ana.records()) == ["I am back."]
 
 

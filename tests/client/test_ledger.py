@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentcore_memory import MemorySpec, Message, NewRecord, RecordDeleted, Semantic
-from agentcore_memory.erasure.ledger import Erasures
+from agentcore_memory.erasure import ledger
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.ids import ledger_namespaces_over
 from tests.client.support import FACTS, NO_WAIT, boto, elsewhere, erased, texts, write_raw
 
 TENANTS = MemorySpec(name="saas", multi_tenant=True, strategies=[Semantic()])
@@ -42,16 +43,17 @@ def test_its_format_is_pinned(service):
         '"doubted":[],"swept":1800000300}'
     )
     memory.write_records([NewRecord(entry, namespace=PINNED)])
-    ledger = Erasures(memory.transport, memory.layout)
-    assert ledger.erased_at("acme/ana", "s") == datetime.fromtimestamp(1800000300, UTC)
-    assert ledger.erased_at("acme/ana") is None
+    ((namespace, [read]),) = ledger.entries(memory.transport).items()
+    assert read.swept == datetime.fromtimestamp(1800000300, UTC)
+    assert namespace in ledger_namespaces_over("acme/ana", "s", multi_tenant=True)
+    assert namespace not in ledger_namespaces_over("acme/ana", None, multi_tenant=True)
 
 
 def test_an_entry_that_cannot_be_read_counts_as_an_erasure_and_stops_nobody(service):
     memory = service.memory(TENANTS)
     memory.write_records([NewRecord('{"erasure":2}', namespace=PINNED)])
-    ledger = Erasures(memory.transport, memory.layout)
-    assert (bool(ledger.erased_at("acme/ana", "s")), ledger.erased_at("globex/ana")) == (True, None)
+    assert [entry.complete for entry in ledger.entries(memory.transport)[PINNED]] == [True]
+    assert ledger.entries(memory.transport, "globex") == {}
 
 
 FAILURES = {

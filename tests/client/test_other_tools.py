@@ -49,7 +49,7 @@ def test_records_are_found_in_either_spelling_and_u1_never_reaches_u10(service, 
     ):
         assert [each.id for each in found] == [record.id]
     assert len(list(memory.records(strategy="facts"))) == 2
-    assert memory.layout.owner(record.namespace, record.strategy_id) == "u1"
+    assert memory.transport.layout.owner(record.namespace, record.strategy_id) == "u1"
     memory.update_records([RecordUpdate(record, text="I like mate.")])
     u1.update_record(record.id, "I like cocoa.", namespace=record.namespace)
     assert [(r.text, r.namespace) for r in u1.records()] == [("I like cocoa.", record.namespace)]

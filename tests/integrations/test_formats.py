@@ -137,7 +137,7 @@ def test_fields_and_blocks_that_we_do_not_know_come_back_equal(name, data):
         data.draw(st.sampled_from(blocks))["novel"] = data.draw(JSON)
         unknown = {"novel": data.draw(JSON)} | ({} if name == "converse" else {"type": "novel"})
         blocks.insert(data.draw(st.integers(0, len(blocks))), unknown)
-    assert form.to_wires(payloads.decode(payloads.encode(form.to_messages(turn)))) == turn
+    assert form.to_wires(payloads.decode(payloads.encode(form.to_messages(turn)))[0]) == turn
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from agentcore_memory import InvalidInput, Memory
 from agentcore_memory.errors import NotFound, Rejected, ServiceError
-from agentcore_memory.service.clients import CONTROL_PLANE, Clients
+from agentcore_memory.service.clients import Clients
 from agentcore_memory.service.threads import start
+from agentcore_memory.service.wire import CONTROL_PLANE
 from agentcore_memory.spec.ids import IdStyle
 from agentcore_memory.spec.live import LiveMemory
 from agentcore_memory_checks.template import MEMORY, POLICY, Resource
@@ -71,7 +72,7 @@ class Survey:
 
 def survey(memory: Memory, ids: IdStyle | None) -> Survey:
     """Read the memory's configuration, tags, stack and policy. `ids` is the style that the user gave."""
-    live, clients = LiveMemory.parse(memory.transport.description()), memory.transport.clients
+    live, clients = memory.transport.live(), memory.transport.clients
     stacked = start(lambda: _held(clients, live.arn))
     statements = start(lambda: _statements(clients, live.arn))
     tags = clients.call(CONTROL_PLANE, "ListTagsForResource", resourceArn=live.arn).get("tags", {})
@@ -150,7 +151,7 @@ def _id_style(memory: Memory, owner: Owner | None) -> tuple[IdStyle, str]:
     """The style of a memory whose description does not say, and the reason for it."""
     if owner and owner.resource.stack.from_this_kit:
         return "encoded", "An earlier AgentMemory deployed it, and those always encoded ids."
-    actors = islice(memory.transport.items("ListActors", "actorSummaries"), _ACTORS_SAMPLED)
+    actors = islice(memory.transport.items("ListActors"), _ACTORS_SAMPLED)
     wire_ids = [actor["actorId"] for actor in actors]
     encoded = next((each for each in wire_ids if each.startswith("enc--")), None)
     raw = next((each for each in wire_ids if ":" in each or "/" in each), None)

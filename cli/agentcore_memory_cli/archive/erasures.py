@@ -17,7 +17,7 @@ from agentcore_memory import AccessDenied, InvalidInput, Memory, NotFound, Servi
 from agentcore_memory.erasure import ledger
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec.addresses import find_address
-from agentcore_memory.spec.layout import Layout
+from agentcore_memory.spec.ids import LEDGER
 from agentcore_memory_cli.archive.backup import header_of
 from agentcore_memory_cli.archive.origin import Origin
 
@@ -51,10 +51,27 @@ class Watch:
             return self._times
 
 
+def erasure_times(transport: Transport, tenant_id: str | None = None) -> Times:
+    """What a backup carries of a ledger, or of one tenant's part of it."""
+    entries = ledger.entries(transport, tenant_id)
+    return {namespace: max(entry.swept for entry in found) for namespace, found in entries.items()}
+
+
+def restore(transport: Transport, times: Times) -> None:
+    """Add another memory's erasures to this ledger, unless it knows them or later ones already."""
+    known = erasure_times(transport)
+    texts = {
+        namespace: ledger.Entry(time, True, time, time).text(swept=time.timestamp())
+        for namespace, time in times.items()
+        if namespace.startswith(LEDGER) and (namespace not in known or known[namespace] < time)
+    }
+    ledger.add(transport, texts)
+
+
 def times_in(memory: Memory, tenant_id: str | None = None) -> Times:
     """A memory's own ledger, or one tenant's part of it."""
     try:
-        return ledger.Erasures(memory.transport, memory.layout, tenant_id).times
+        return erasure_times(memory.transport, tenant_id)
     except AccessDenied as error:
         fix = "That request was for the ledger of erasures. To do without it, pass --include-erased."
         raise AccessDenied(f"{error} {fix}", error.operation, error.code) from None
@@ -73,14 +90,12 @@ def watch_origin(
         return Watch(memory)
     clients = copy(memory.transport.clients)
     clients.region = address.region or (not instead and origin.header.get("region")) or memory.region
-    transport, note_once = (
-        Transport(str(named), clients, memory.transport.quotas),
-        cache(lambda text: note(text)),
-    )
+    transport = Transport(str(named), clients, memory.transport.quotas, origin.spec, None)
+    note_once = cache(lambda text: note(text))
 
     def read() -> Times:
         try:
-            return ledger.Erasures(transport, Layout(origin.spec, transport.strategy_id), tenant_id).times
+            return erasure_times(transport, tenant_id)
         except ServiceError as error:
             fix = "name another memory, or a later export, with --erasures-from"
             if instead or not isinstance(error, NotFound):

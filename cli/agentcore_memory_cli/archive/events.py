@@ -15,8 +15,7 @@ from typing import NamedTuple
 from agentcore_memory import Memory, NotFound, Rejected
 from agentcore_memory.conversation.history import MAIN
 from agentcore_memory.service import threads
-from agentcore_memory.service.metadata import event_metadata
-from agentcore_memory.service.wire import Json
+from agentcore_memory.service.wire import Json, event_metadata
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.exporting import event_pages
 from agentcore_memory_cli.archive.jobs import Advance, Problems, digest

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from agentcore_memory import AccessDenied, Actor, InvalidInput, Memory, Record, Session, Tenant
-from agentcore_memory.erasure.ledger import Erasures
 from agentcore_memory.erasure.subject import Subject, Survey
 from agentcore_memory.service.threads import overlapped
 from agentcore_memory.service.wire import Json
 from agentcore_memory.spec import ids
 from agentcore_memory_cli.archive import format
-from agentcore_memory_cli.archive.erasures import Times
+from agentcore_memory_cli.archive.erasures import Times, erasure_times
 from agentcore_memory_cli.archive.files import File, write_bytes
 from agentcore_memory_cli.archive.jobs import Progress, fetch_record, no_progress, note_expiry_cost
 from agentcore_memory_cli.archive.storage import scratch
@@ -59,7 +58,7 @@ def export(
         actors, subject = source.actors(tenant=tenant), Subject(handle.wire_id if handle else None)
     with write_bytes(path, memory.transport.clients, overwrite) as file:
         # An actor's or a tenant's records are those that erasing them would remove.
-        survey = Survey(memory.transport, memory.layout, subject) if handle else None
+        survey = Survey(memory.transport, subject) if handle else None
         erasures = None if handle else _ledger(memory)
         sessions = chain.from_iterable(overlapped(lambda actor: actor.sessions()[::-1], actors, 8))
         first = list(islice(sessions, 1))  # The header is dated by the service's clock, which takes a reply.
@@ -82,14 +81,14 @@ def export(
 def _ledger(memory: Memory) -> Times | None:
     """A backup is still worth making if its maker may not read the ledger."""
     with suppress(AccessDenied):
-        return Erasures(memory.transport, memory.layout).times
+        return erasure_times(memory.transport)
     return None
 
 
 def event_pages(memory: Memory, actor_id: str, session_id: str) -> Iterator[list[Json]]:
     """A session's events on all branches, as the service gives them."""
     return memory.transport.pages(
-        "ListEvents", "events", paced=True, actorId=actor_id, sessionId=session_id, includePayloads=True
+        "ListEvents", paced=True, actorId=actor_id, sessionId=session_id, includePayloads=True
     )
 
 

@@ -69,7 +69,7 @@ def header_line(
     memory: Memory, actor: str | None, tenant: str | None, erasures: Mapping[str, datetime] | None
 ) -> Line:
     """An actor's or a tenant's export may be handed to them, so only a whole memory's has its declaration."""
-    homes, declaration = memory.layout.homes, None
+    homes, declaration = memory.transport.layout.homes, None
     with suppress(AccessDenied, NotFound):  # GetMemory does not reach another account's memory.
         declaration = None if actor or tenant else memory.transport.describe()
     arn = declaration["arn"] if declaration else memory.transport.address

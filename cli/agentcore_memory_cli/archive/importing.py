@@ -7,9 +7,9 @@ from pathlib import Path
 from shlex import quote
 
 from agentcore_memory import InvalidInput, Memory, arguments
-from agentcore_memory.records.delays import LISTING_LAG
 from agentcore_memory.service import policy
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory_cli.archive.backup import Backup
 from agentcore_memory_cli.archive.events import EventCounts, EventImport
 from agentcore_memory_cli.archive.files import File, read_text

@@ -89,7 +89,7 @@ def fetch_record(memory: Memory, id: str, namespace: str, created_at: datetime) 
             reply = memory.transport.call(
                 "GetMemoryRecord", paced=True, memoryRecordId=id, namespace=namespace or None
             )
-            return read_record(reply["memoryRecord"], memory.layout)
+            return read_record(reply["memoryRecord"], memory.transport.layout)
         except NotFound:
             left = (created_at + HIDDEN_WHEN_NEW - memory.transport.now()).total_seconds()
             if not 0 < left < 2 * HIDDEN_WHEN_NEW.total_seconds():  # Further off, the clocks disagree.

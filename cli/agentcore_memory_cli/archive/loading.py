@@ -9,8 +9,7 @@ from botocore.validate import ParamValidator
 
 from agentcore_memory import InvalidInput, Memory, RawId
 from agentcore_memory.conversation.messages import Role
-from agentcore_memory.service.clients import DATA_PLANE
-from agentcore_memory.service.metadata import event_metadata
+from agentcore_memory.service.wire import DATA_PLANE, event_metadata
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.templates import slashed
 from agentcore_memory_cli.archive import format, staging
@@ -96,7 +95,10 @@ class Loader:
         namespace, strategy = self._relocation.destination(
             line["namespace"], line["home"], line["kind"], line["attributed"]
         )
-        if strategy and line["metadata"].keys() - self._schema(strategy):
+        if (
+            strategy
+            and line["metadata"].keys() - self._memory.transport.live().strategy(strategy).metadata_keys
+        ):
             # The service would drop those keys. The namespace still says which strategy the record is under.
             strategy = None
             self._loaded.unattributed += 1
@@ -110,7 +112,3 @@ class Loader:
         }
         seconds = expires_at.timestamp() if expires_at else None
         staging.stage(self._memory, self._database, number, whose, kept, seconds, repeats=True)
-
-    def _schema(self, strategy: str) -> set[str]:
-        schema = self._memory.transport.strategy(strategy).get("memoryRecordSchema", {})
-        return {entry["key"] for entry in schema.get("metadataSchema", ())}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from agentcore_memory import AccessDenied, InvalidInput, Memory, RawId
-from agentcore_memory.erasure import ledger
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.templates import SESSION, slashed
 from agentcore_memory_cli.archive import erasures
@@ -110,7 +109,7 @@ class People:
         same_ids = self._heeding and not (self._restyled or self._actor_id or self._tenant_id or self._joined)
         try:
             if same_ids and (noted := {**(self._origin.erasures or {}), **self._there.times}):
-                ledger.restore(self._memory.transport, self._memory.layout, noted)
+                erasures.restore(self._memory.transport, noted)
         except AccessDenied:
             self._note(
                 "The ledger of erasures was not copied to this memory: that needs memory.grants.erase."
@@ -165,8 +164,8 @@ class People:
         there, here = [], []
         for tenant, actor, session in (one.split(",") for one in whose.split()):
             if actor:
-                there += ledger.namespaces_over(actor, session, multi_tenant=self._source.multi_tenant)
-                here += ledger.namespaces_over(self.actor(actor), session, multi_tenant=self.multi_tenant)
+                there += ids.ledger_namespaces_over(actor, session, multi_tenant=self._source.multi_tenant)
+                here += ids.ledger_namespaces_over(self.actor(actor), session, multi_tenant=self.multi_tenant)
             elif tenant:
                 there.append(ids.ledger_namespace(tenant))
                 here += [ids.ledger_namespace(self.tenant(tenant))] if self.multi_tenant else []

@@ -17,9 +17,9 @@ from typing import Any, Literal, NamedTuple
 
 from agentcore_memory import AgentCoreMemoryError, Memory, PartialFailure
 from agentcore_memory.records.bulk import Failure
-from agentcore_memory.records.delays import LISTING_LAG
 from agentcore_memory.records.model import Ttl
 from agentcore_memory.service.threads import overlapped
+from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory.spec.templates import slashed
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.jobs import Advance, Place, Problems, Progress, fetch_record

@@ -22,7 +22,7 @@ class Relocation:
 
     def __init__(self, origin: Origin, memory: Memory, people: People, strategies: Mapping[str, str]) -> None:
         self._origin, self._people, self._renames = origin, people, strategies
-        self._layout, self._spec = memory.layout, memory.spec
+        self._layout, self._spec = memory.transport.layout, memory.spec
         self._check_renames()
         self.destination = lru_cache(4096)(self._destination)
         self.changed: dict[str, str] = {}

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from tempfile import TemporaryFile
 from threading import Event
-from typing import IO
+from typing import IO, Any
 
 from agentcore_memory import AgentCoreMemoryError, InvalidInput, ServiceError
 from agentcore_memory.service import policy
@@ -62,12 +62,12 @@ def _exists(address: str, clients: Clients) -> bool:
         return False
 
 
-def _call(clients: Clients, address: str, operation: str, **parameters: object) -> Json:
+def _call(clients: Clients, address: str, operation: str, **parameters: Any) -> Json:
     bucket, _, key = address.removeprefix("s3:").lstrip("/").partition("/")
     if not key or key.endswith("/"):
         raise InvalidInput(f"{address} names no object. Write it as s3://bucket/backup.jsonl.gz.")
     try:
-        return clients.send("s3", operation, {"Bucket": bucket, "Key": key, **parameters}, target=address)
+        return clients.call("s3", operation, address, Bucket=bucket, Key=key, **parameters)
     except ServiceError as error:
         if error.code in _ABSENT:
             raise InvalidInput(f"Cannot reach {address}: there is no such bucket or object.") from None

@@ -29,7 +29,7 @@ def stage(
     repeats: bool,
 ) -> bool:
     """Hold a record, unless it is the same as an earlier one and `repeats` are not wanted."""
-    writes.creation(memory.transport, memory.layout, new_record(line, None), None)
+    writes.creation(memory.transport, new_record(line, None), None)
     content = record_digest(line)
     ((copies,),) = database.run("SELECT coalesce(max(copy), 0) FROM records WHERE digest = ?", content)
     if copies and not repeats:

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from agentcore_memory import InvalidInput, Memory, Message, StrictKey, arguments
 from agentcore_memory.conversation import payloads
 from agentcore_memory.conversation.messages import Role
-from agentcore_memory.service.metadata import event_metadata
+from agentcore_memory.service.wire import event_metadata
 from agentcore_memory.spec import ids
 from agentcore_memory_cli.archive.jobs import Place
 from agentcore_memory_cli.backfill.columns import Fields, Reading, Values, is_empty
@@ -54,7 +54,12 @@ class Entry(NamedTuple):
 def message_fields(memory: Memory, reading: Reading) -> Fields:
     """The fields of a message for this memory."""
     content = [] if reading.activity else ["role", "text"]
-    required = ["actor", *["tenant"] * memory.spec.multi_tenant, *content, *sorted(memory.layout.variables)]
+    required = [
+        "actor",
+        *["tenant"] * memory.spec.multi_tenant,
+        *content,
+        *sorted(memory.transport.layout.variables),
+    ]
     return Fields(reading, required, ["tenant", "session", "timestamp", *_metadata_keys(memory, reading)])
 
 
@@ -67,13 +72,16 @@ class Entries:
     """Makes the entries of each row, and tells `rows` what it left out."""
 
     def __init__(self, memory: Memory, reading: Reading, rows: Rows, raw: bool) -> None:
-        self._layout, self._activity, self._rows = memory.layout, reading.activity, rows
+        self._layout, self._activity, self._rows = memory.transport.layout, reading.activity, rows
         self._ids = Identities(memory.spec, raw)
         self._times = Times(reading.timezone, reading.time_format)
         self._roles = _ROLES | {word.casefold(): role.casefold() for word, role in reading.roles.items()}
         if unknown := set(self._roles.values()) - set(known := (*get_args(Role), _SKIP)):
             raise InvalidInput(f"{unknown.pop()!r} is not a role. Use one of {', '.join(known)}.")
-        self._variables, self._metadata = sorted(memory.layout.variables), _metadata_keys(memory, reading)
+        self._variables, self._metadata = (
+            sorted(memory.transport.layout.variables),
+            _metadata_keys(memory, reading),
+        )
         self._labelled = [*self._variables, *self._metadata]
         self._labels = lru_cache(4096, typed=True)(self._encode_labels)
         self._timed: bool | None = None

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
 from agentcore_memory import AccessDenied, Memory
-from agentcore_memory.erasure.ledger import namespaces_over
 from agentcore_memory.spec import ids
+from agentcore_memory.spec.ids import ledger_namespaces_over
 from agentcore_memory_cli.archive.erasures import Watch, times_in
 
 
@@ -15,7 +15,9 @@ class Erased:
     def __init__(self, memory: Memory) -> None:
         """Nobody is left out until `watch` is called."""
         self._memory, self._ledger = memory, Watch(memory)
-        self._subjects = lru_cache(4096)(partial(namespaces_over, multi_tenant=memory.spec.multi_tenant))
+        self._subjects = lru_cache(4096)(
+            partial(ledger_namespaces_over, multi_tenant=memory.spec.multi_tenant)
+        )
 
     def watch(self, actors: Iterable[str], note: Callable[[str], object], *, rerun: bool) -> None:
         """Heed the ledger, or one tenant's part if that holds all these actors: a grant may allow no more.

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentcore_memory import InvalidInput, Memory, arguments
 from agentcore_memory.records.model import Ttl
-from agentcore_memory.service.metadata import write_value
+from agentcore_memory.service.wire import write_value
 from agentcore_memory.spec.templates import ACTOR
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.files import File
@@ -103,7 +103,7 @@ class _Facts:
     def __init__(
         self, memory: Memory, path: File, reading: Reading, strategy: str | None, ttl_days: Ttl, raw: bool
     ) -> None:
-        self._layout, self._home = memory.layout, memory.layout.default_home(strategy)
+        self._layout, self._home = memory.transport.layout, memory.transport.layout.default_home(strategy)
         self._ids, self._now = Identities(memory.spec, raw), memory.transport.now().timestamp()
         self._times = Times(reading.timezone, reading.time_format)
         self._ends = Times(reading.timezone or "UTC", reading.time_format, future=True)  # A TTL is in days.

@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from agentcore_memory import AccessDenied, InvalidInput, Memory, RawId, Rejected
 from agentcore_memory.service import threads
+from agentcore_memory.spec.live import LiveMemory
 from agentcore_memory_cli.archive.backup import Backup
 from agentcore_memory_cli.archive.files import File
 from agentcore_memory_cli.archive.jobs import Advance, Progress, no_progress
@@ -132,10 +133,10 @@ def _check_ready(memory: Memory) -> None:
     if not memory.spec.placements:
         raise InvalidInput(f"Memory {memory.id} has no built-in strategy, so nothing would be extracted.")
     with suppress(AccessDenied):
-        for strategy in memory.transport.describe().get("strategies", ()):
-            if (status := strategy.get("status", "ACTIVE")) != "ACTIVE":
+        for name, strategy in LiveMemory.parse(memory.transport.describe()).strategies.items():
+            if strategy.status != "ACTIVE":
                 raise InvalidInput(
-                    f"Strategy {strategy['name']!r} is {status}, and would miss what is sent before it is "
+                    f"Strategy {name!r} is {strategy.status}, and would miss what is sent before it is "
                     "ACTIVE. A new one takes a few minutes."
                 )
 

@@ -46,7 +46,7 @@ def edit_record(
     memory = target.open(live=True)
     record = _find(memory, who, record_id, namespace)
     change = RecordUpdate(record, text=text)
-    stored = update(memory.layout, change, "default").wire["content"]["text"]
+    stored = update(memory.transport.layout, change, "default").wire["content"]["text"]
     show = note if as_json else say
     show(f"{_described(record)}\nNew text:\n{stored}")
     if not dry_run:
@@ -155,7 +155,7 @@ def _find(memory: "Memory", who: Who, record_id: str, namespace: str | None) -> 
         return find_own_record(who.open(memory), record_id, namespace=namespace)
     record, tenant = find_record(memory, record_id, namespace=namespace), who.tenant_in(memory)
     address = record.namespace, record.strategy_id, record.kind
-    if tenant is not None and memory.layout.tenant_of(*address) != memory.spec.tenant_id(tenant):
+    if tenant is not None and memory.transport.layout.tenant_of(*address) != memory.spec.tenant_id(tenant):
         raise InvalidInput(f"Tenant {tenant} has no record {record_id}. `acmem records` lists them.")
     return record
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from agentcore_memory import AccessDenied, Actor, Event, Memory, Record, Session
-from agentcore_memory.records.delays import extraction_time
 from agentcore_memory.service import threads
 from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.live import LiveMemory
@@ -80,7 +79,7 @@ class ActorChecks:
             )
             return
         newest, now = max(readable), self.actor.memory.transport.now()
-        due = {s.name: min(newest, now) + extraction_time(s) for s in self.actor.memory.spec.strategies}
+        due = {s.name: min(newest, now) + s.delay for s in self.actor.memory.spec.strategies}
         results = []
         for name, strategy in self.live.strategies.items() if self.live else ():
             if strategy.created_at and strategy.created_at > newest:
@@ -106,14 +105,14 @@ class ActorChecks:
 
     def _unseen(self, own: list[Record]) -> Iterator[Result]:
         if self.as_declared:
-            layout, values = self.as_declared.layout, self.actor.namespace_values
+            layout, values = self.as_declared.transport.layout, self.actor.namespace_values
             if missed := [r for r in own if not layout.owns(values, r.namespace, r.strategy_id, r.kind)]:
                 message = f"An agent with the spec does not look in:{_by_namespace(missed)}"
                 yield Result("records", "problem", message, "Give it the spec that is deployed.")
 
     def _elsewhere(self) -> Iterator[Result]:
         actor, memory = self.actor, self.actor.memory
-        layout = memory.layout
+        layout = memory.transport.layout
         searched = ", ".join(area.path for area in layout.areas(actor.namespace_values))
         fix = ""
         if layout.variables:

@@ -138,7 +138,7 @@ def _jobs(memory: Memory, actor: Actor | None) -> Iterator[Result]:
 def _permissions(memory: Memory, actor: Actor | None) -> Iterator[Result]:
     """Make the reads that an agent makes. A write cannot be tried without writing."""
     asked = actor or memory.actor(_NOBODY)
-    layout, send = memory.layout, memory.transport.call
+    layout, send = memory.transport.layout, memory.transport.call
     probes = [
         partial(send, "ListEvents", actorId=asked.wire_id, sessionId="acmem-doctor", maxResults=1),
         partial(send, "ListSessions", actorId=asked.wire_id, maxResults=1),

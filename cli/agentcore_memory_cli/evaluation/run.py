@@ -18,8 +18,8 @@ from agentcore_memory import (
     Memory,
     ServiceError,
 )
-from agentcore_memory.records.delays import LISTING_LAG, extraction_time
 from agentcore_memory.service import policy, threads
+from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory_cli.evaluation.cases import Case, Exchange
 from agentcore_memory_cli.evaluation.trial import Outcome, Settings, Trial
 
@@ -146,7 +146,7 @@ class Evaluation:
         return Step("extract", "failed", f"No record came within {self.settings.timeout:g} s. {advice}")
 
     def _refuse_shared(self) -> None:
-        shared = [home for home in self.memory.layout.homes if not home.private]
+        shared = [home for home in self.memory.transport.layout.homes if not home.private]
         if shared and not self.write_shared:
             raise AgentCoreMemoryError(
                 f"Nothing was written: strategy {shared[0].name!r} has no isolation between actors. It would "
@@ -167,7 +167,7 @@ class Evaluation:
 
 def longest_wait(memory: Memory) -> float:
     """The seconds that AWS has been seen to take until the quickest of the strategies has records."""
-    return min(map(extraction_time, memory.spec.strategies), default=LISTING_LAG).total_seconds()
+    return min((each.delay for each in memory.spec.strategies), default=LISTING_LAG).total_seconds()
 
 
 def _step(name: str, holds: bool, claim: str) -> Step:

@@ -21,9 +21,9 @@ class Route:
     def __init__(self, memory: Memory, old: str, strategy: str | None, new: str | None) -> None:
         if (strategy is None) == (new is None):
             raise InvalidInput("Say where the records go, with either --strategy NAME or --to TEMPLATE.")
-        self._memory, self._layout, self._strategy = memory, memory.layout, strategy
+        self._memory, self._layout, self._strategy = memory, memory.transport.layout, strategy
         self._old = _checked(old)
-        homes = memory.layout.named(strategy) if new is None else [Home("", "other", _checked(new))]
+        homes = memory.transport.layout.named(strategy) if new is None else [Home("", "other", _checked(new))]
         self._homes = [home for home in homes if not mismatch(self._old, home.template)]
         if not self._homes:
             target = homes[0].template
@@ -41,7 +41,7 @@ class Route:
         areas = [Area(above), Area(self._old.text, exact=True)] if not self._old.variables else [Area(above)]
         if not self._old.text.startswith("/"):  # The service may have stored it as it was written.
             areas.append(Area(above.removeprefix("/") or "/"))
-        return search.listing(self._memory.transport, self._layout, fewest(areas), (), lambda record: True)
+        return iter(search.Listing(self._memory.transport, fewest(areas)))
 
     def destination(self, record: Record) -> str | None:
         """The record's new namespace, or None if it stays. It raises for one that cannot be moved safely."""

@@ -166,7 +166,7 @@ class Partition(Who):
         return pairs(self.var, "--var")
 
     def open_to_search(self, memory: "Memory") -> "Actor":
-        if missing := sorted(memory.layout.variables - self.variables.keys()):
+        if missing := sorted(memory.transport.layout.variables - self.variables.keys()):
             raise InvalidInput(f"A search stays within one partition: pass --var {missing[0]}=VALUE.")
         return self.open(memory)
 

@@ -87,11 +87,8 @@ def checked(messages: Iterable[Message]) -> Iterator[Message]:
             yield message
 
 
-def decode(items: list[Item]) -> tuple[Message, ...]:
-    return decode_with_notes(items)[0]
-
-
-def decode_with_notes(items: list[Item]) -> tuple[tuple[Message, ...], Item]:
+def decode(items: list[Item]) -> tuple[tuple[Message, ...], Item]:
+    """An event's messages, and the notes on it."""
     if items and isinstance(items[-1].get("blob"), str):
         blobs = [blob for item in items if isinstance(blob := item.get("blob"), str)]
         if blobs[0].startswith(_OUTLINE):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentcore_memory.errors import NotFound
-from agentcore_memory.service.cursors import Cursors, Page
+from agentcore_memory.service.cursors import Page, page_of
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.service.wire import Json
 
@@ -14,37 +14,29 @@ WITH_EVENTS = {"eventFilter": "HAS_EVENTS"}
 
 def listed_actors(transport: Transport) -> Iterator[str]:
     """The wire id of everyone who has ever had an event."""
-    return (actor["actorId"] for actor in transport.items("ListActors", "actorSummaries"))
+    return (actor["actorId"] for actor in transport.items("ListActors"))
 
 
 def listed_sessions(transport: Transport, actor_id: str, **parameters: Any) -> Iterator[Json]:
     """ListSessions for an actor's wire id, in no order."""
     try:
-        yield from transport.items("ListSessions", "sessionSummaries", actorId=actor_id, **parameters)
+        yield from transport.items("ListSessions", actorId=actor_id, **parameters)
     except NotFound:
         _require_memory(transport, actor_id)
 
 
 def sessions_page(transport: Transport, actor_id: str, cursor: str | None, size: int) -> Page[Json]:
     """Up to `size` of those that have events."""
-    cursors = Cursors("sessions", transport.memory_id, actor_id)
-    token = None if cursor is None else cursors.read(cursor, str)[0]
-    sessions: list[Json] = []
+
+    def fetch(size: int, token: str | None) -> tuple[list[Json], str | None]:
+        request: Json = {"actorId": actor_id, "filter": WITH_EVENTS, "maxResults": size, "nextToken": token}
+        return transport.page("ListSessions", **request)
+
     try:
-        while True:
-            reply = transport.call(
-                "ListSessions",
-                actorId=actor_id,
-                filter=WITH_EVENTS,
-                maxResults=size - len(sessions),
-                nextToken=token,
-            )
-            sessions += reply.get("sessionSummaries") or ()
-            if not (token := reply.get("nextToken")) or len(sessions) >= size:
-                return Page(sessions, cursors.write(token) if token else None)
+        return page_of([fetch], ("sessions", transport.memory_id, actor_id), cursor, size)
     except NotFound:
         _require_memory(transport, actor_id)
-        return Page(sessions, None)
+        return Page([], None)
 
 
 def _require_memory(transport: Transport, actor_id: str) -> None:

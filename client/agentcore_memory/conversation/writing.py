@@ -1,69 +1,59 @@
 """Adding events to a conversation, and replacing what one says."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agentcore_memory import arguments
 from agentcore_memory.conversation import payloads
-from agentcore_memory.conversation.history import MAIN, SKIPPED, Timeline, read_event
+from agentcore_memory.conversation.history import MAIN, MILLISECOND, SKIPPED, Timeline, read_event
 from agentcore_memory.conversation.messages import Event, Message, ToolCall, ToolResult
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.service import wire
-from agentcore_memory.service.metadata import EVENT_KEYS, event_metadata
-from agentcore_memory.service.wire import Json
 from agentcore_memory.spec import ids
 
-_MILLISECOND = timedelta(milliseconds=1)
 _NOTICEABLE = timedelta(seconds=5)
 
 
-@dataclass(frozen=True)
-class NewEvent:
-    """An event to store."""
-
-    messages: Sequence[Message]
-    metadata: Mapping[str, str]
-    extraction: Json | None
-    """What a request that feeds extraction must carry; None to skip extraction."""
-    said_at: datetime | None
-    position: datetime | None
-    """None for the end of the conversation."""
-    root_id: str | None
-    key: str | None
-
-
-def store(timeline: Timeline, new: NewEvent) -> Event:
-    """Add an event to the timeline's branch."""
-    if SKIPPED in arguments.expect(new.metadata, Mapping, "metadata", "a dict"):
+def store(
+    timeline: Timeline,
+    messages: Sequence[Message],
+    metadata: Mapping[str, str],
+    *,
+    extraction: wire.Json | None,
+    key: str | None,
+    timestamp: datetime | None,
+    replacing: Event | None = None,
+) -> Event:
+    """Add an event to the timeline's branch. `extraction` is what extraction needs, or None to skip it."""
+    if SKIPPED in arguments.expect(metadata, Mapping, "metadata", "a dict"):
         raise InvalidInput(f"The metadata key {SKIPPED!r} is reserved: pass extract=False instead.")
-    transport, metadata = timeline.transport, dict(new.metadata)
-    said_at = new.said_at or transport.now()
-    position = new.position or timeline.positions.next(said_at)
-    notes: Json = {"at": said_at.timestamp()} if position - said_at > _NOTICEABLE else {}
-    if new.extraction is None and len(metadata) < EVENT_KEYS:
-        metadata[SKIPPED] = "1"
-    elif new.extraction is None:
+    transport, said_at = timeline.transport, timestamp or timeline.transport.now()
+    position = replacing.position if replacing else timestamp or timeline.next_position(said_at)
+    root_id = replacing.root_id if replacing else timeline.root and timeline.root.id
+    notes: wire.Json = {"at": said_at.timestamp()} if position - said_at > _NOTICEABLE else {}
+    if extraction is None and len(metadata) < wire.EVENT_KEYS:
+        metadata = {**metadata, SKIPPED: "1"}
+    elif extraction is None:
         notes["skipped"] = True
     name = ids.encode(timeline.branch, ids.SESSION_LIMIT)
-    branch = {"name": name} | ({"rootEventId": new.root_id} if new.root_id else {})
-    request: Json = {
-        "payload": payloads.encode(new.messages, notes),
-        "metadata": event_metadata(metadata),
+    request: wire.Json = {
+        "payload": payloads.encode(messages, notes),
+        "metadata": wire.event_metadata(metadata),
         "eventTimestamp": position,
-        "branch": None if name == MAIN else branch,
-        "clientToken": new.key and wire.token(transport.memory_id, timeline.address, name, new.key),
+        "branch": None if name == MAIN else {"name": name} | ({"rootEventId": root_id} if root_id else {}),
+        "clientToken": key and wire.token(transport.memory_id, timeline.address, name, key),
     }
-    extraction = {"extractionMode": "SKIP"} if new.extraction is None else new.extraction
+    request |= {"extractionMode": "SKIP"} if extraction is None else extraction
     sent_at = wire.now()
-    stored = transport.call("CreateEvent", **timeline.address, **request, **extraction)["event"]
+    stored = transport.call("CreateEvent", **timeline.address, **request)["event"]
     event = read_event(request | {member: value for member, value in stored.items() if value})
-    if new.key and abs(event.position - position) > _MILLISECOND:  # A repeat: this is the earlier event.
+    if key and abs(event.position - position) > MILLISECOND:  # A repeat: this is the earlier event.
         event = read_event({"payload": request["payload"]} | stored)
     truly_sent_at = transport.now() - (wire.now() - sent_at)
-    if new.said_at is None and event.timestamp - truly_sent_at > _NOTICEABLE:  # This machine's clock is fast.
+    if timestamp is None and event.timestamp - truly_sent_at > _NOTICEABLE:  # This machine's clock is fast.
         event.timestamp = truly_sent_at
-    timeline.positions.saw(event.position)
+    timeline.saw(event.position)
     return event
 
 
@@ -72,10 +62,10 @@ def check_branch(timeline: Timeline) -> None:
     if timeline.root is None:
         if all(branch.name != timeline.branch for branch in timeline.branches()):
             raise InvalidInput(f"There is no branch named {timeline.branch!r}. Start one with fork().")
-        return
-    for page in timeline.pages("own", payloads=False):
-        if any(event.root_id not in (None, timeline.root.id) for event in page):
-            raise InvalidInput("A branch of this name forks from another event: choose another name.")
+    elif any(
+        e.root_id not in (None, timeline.root.id) for e in timeline.events("own", includePayloads=False)
+    ):
+        raise InvalidInput("A branch of this name forks from another event: choose another name.")
 
 
 def redact(timeline: Timeline, event_id: str, message: int | None, replacement: str) -> Event:
@@ -96,16 +86,15 @@ def redact(timeline: Timeline, event_id: str, message: int | None, replacement: 
         replace(_redacted(said, replacement) if message in (None, at) else said, original=None)
         for at, said in enumerate(old.messages)
     ]
-    copy = NewEvent(
+    new = store(
+        replace(timeline, branch=old.branch),
         messages or [Message("other", replacement)],
         old.metadata,
         extraction=None,
-        said_at=old.timestamp,
-        position=old.position,
-        root_id=old.root_id,
         key=wire.token("redact", event_id, message, replacement),
+        timestamp=old.timestamp,
+        replacing=old,
     )
-    new = store(replace(timeline, branch=old.branch), copy)
     timeline.transport.delete("DeleteEvent", **timeline.address, eventId=event_id)
     return new
 

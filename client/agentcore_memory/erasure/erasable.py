@@ -10,14 +10,13 @@ from agentcore_memory.erasure.receipt import Receipt
 from agentcore_memory.erasure.subject import Subject
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.service.transport import Transport
-from agentcore_memory.spec.layout import Layout
 
 
 class Erasable(ABC):
     """A handle on someone's data in one memory."""
 
-    def __init__(self, transport: Transport, layout: Layout, erasure_queue: str | None) -> None:
-        self._transport, self._layout, self._erasure_queue = transport, layout, erasure_queue
+    def __init__(self, transport: Transport, erasure_queue: str | None) -> None:
+        self._transport, self._layout, self._erasure_queue = transport, transport.layout, erasure_queue
 
     def erase(
         self,
@@ -37,8 +36,8 @@ class Erasable(ABC):
         if window is not None and not (isinstance(window, timedelta) and window >= timedelta(0)):
             raise InvalidInput(f"settle must be a timedelta that is not negative, or 0, not {settle!r}.")
         if dry_run:
-            return sweep.count(self._transport, self._layout, self._subject())
-        return sweep.Erasure(self._transport, self._layout, self._subject(), window, progress).run(wait=wait)
+            return sweep.count(self._transport, self._subject())
+        return sweep.Erasure(self._transport, self._subject(), window, progress).run(wait=wait)
 
     def request_erasure(self) -> str:
         """Have the stack's `ErasureWorker` do `erase`, and see it through to `complete`.

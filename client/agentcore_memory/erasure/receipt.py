@@ -5,9 +5,8 @@ from datetime import datetime
 from typing import Literal
 
 from agentcore_memory.erasure.subject import Subject
-from agentcore_memory.errors import ServiceError
+from agentcore_memory.errors import AgentCoreMemoryError
 from agentcore_memory.service.transport import Transport
-from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.strategies import SelfManaged
 
 
@@ -34,9 +33,9 @@ class Receipt:
         return self.status == "pending"
 
 
-def caveats(transport: Transport, layout: Layout, subject: Subject) -> tuple[str, ...]:
+def caveats(transport: Transport, subject: Subject) -> tuple[str, ...]:
     """The limits of erasure that apply to this memory."""
-    spec = layout.spec
+    spec, homes = transport.layout.spec, transport.layout.homes
     applies = {
         "The ids of actors and sessions that had events stay listed: the service cannot delete them.": True,
         "Failed extraction jobs stay. Our redrive skips them, but another tool's may not.": spec.placements,
@@ -45,15 +44,15 @@ def caveats(transport: Transport, layout: Layout, subject: Subject) -> tuple[str
             isinstance(strategy, SelfManaged) for strategy in spec.strategies
         ),
         "Records in shared namespaces are nobody's, and stay.": spec.shared_namespaces
-        or any(not home.private and not home.per_session for home in layout.homes),
+        or any(not home.private and not home.per_session for home in homes),
         "Facts and preferences drawn from this session are the actor's, and stay.": subject.session_id
-        and any(not home.per_session for home in layout.homes if spec.strategies),
+        and any(not home.per_session for home in homes if spec.strategies),
     }
     return tuple(caveat for caveat, applicable in applies.items() if applicable)
 
 
 def _may_stream(transport: Transport) -> bool:
     try:
-        return bool(transport.description().get("streamDeliveryResources", {}).get("resources"))
-    except ServiceError:  # Another account's memory cannot be described.
+        return transport.live().stream is not None
+    except AgentCoreMemoryError:  # Another account's memory cannot be described.
         return True

@@ -1,20 +1,19 @@
 """Restarting failed extractions, but never one that would bring an erased person's words back."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 
 from agentcore_memory.conversation.sessions import WITH_EVENTS, listed_sessions
-from agentcore_memory.erasure.ledger import Erasures
+from agentcore_memory.erasure import ledger
 from agentcore_memory.errors import AccessDenied, NotFound
 from agentcore_memory.records.jobs import FailedJob
 from agentcore_memory.service import wire
 from agentcore_memory.service.pacing import Pacer
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.layout import Layout
 
 _LEDGER_FRESH_SECONDS = 5
 _CLOCK_ERROR = timedelta(seconds=2)
@@ -33,21 +32,19 @@ class Redrive:
 
 def redrive(
     transport: Transport,
-    layout: Layout,
     jobs: Iterable[FailedJob],
-    *,
     only_retryable: bool,
-    per_second: float,
+    rate: float,
     progress: Callable[[int], object] | None,
 ) -> Redrive:
     """See `Memory.redrive`."""
-    ledger = lru_cache(1)(lambda period: Erasures(transport, layout))
-    pacer, result = Pacer(per_second), Redrive([], [], [])
+    entries = lru_cache(1)(lambda period: ledger.entries(transport))
+    pacer, result = Pacer(rate), Redrive([], [], [])
     for job in jobs:
         if only_retryable and not job.retryable:
             result.skipped.append(job)
             continue
-        if is_erased(transport, layout, job, ledger(time.monotonic() // _LEDGER_FRESH_SECONDS)):
+        if is_erased(transport, job, entries(time.monotonic() // _LEDGER_FRESH_SECONDS)):
             result.erased.append(job)
         else:
             pacer.wait()
@@ -66,18 +63,20 @@ def _start(transport: Transport, job: FailedJob) -> bool:
     return True
 
 
-def is_erased(transport: Transport, layout: Layout, job: FailedJob, ledger: Erasures) -> bool:
+def is_erased(transport: Transport, job: FailedJob, entries: Mapping[str, list[ledger.Entry]]) -> bool:
     """After an erasure, a job must show that it came later: its events are still there."""
     if job.actor_id is None:
         return False
-    actor_id = layout.spec.actor_id(job.actor_id, job.tenant)
+    spec = transport.layout.spec
+    actor_id = spec.actor_id(job.actor_id, job.tenant)
     session_id = None if job.session_id is None else ids.encode(job.session_id, ids.SESSION_LIMIT)
 
     def is_listed(**parameters: object) -> bool:
         sessions = listed_sessions(transport, actor_id, paced=True, **parameters)
         return any(session["sessionId"] == session_id for session in sessions)
 
-    if not (erasures := ledger.covering(actor_id, session_id)):
+    places = ids.ledger_namespaces_over(actor_id, session_id, multi_tenant=spec.multi_tenant)
+    if not (erasures := [entry for place in places for entry in entries.get(place, ())]):
         # The ledger takes a while to be listed, but a session that was just emptied shows at once.
         return bool(job.event_ids) and not is_listed(filter=WITH_EVENTS) and is_listed()
     try:

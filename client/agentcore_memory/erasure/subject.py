@@ -15,7 +15,6 @@ from agentcore_memory.service import threads, wire
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.homes import Home
-from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.ownership import Values
 from agentcore_memory.spec.templates import ACTOR, SESSION
@@ -71,10 +70,8 @@ class ListedEvent(NamedTuple):
 class Survey:
     """One look for a subject's data. What it cannot find or attribute goes to `obstacles` and `left`."""
 
-    def __init__(
-        self, transport: Transport, layout: Layout, subject: Subject, doubted: Iterable[str] = ()
-    ) -> None:
-        self._transport, self._layout, self._subject = transport, layout, subject
+    def __init__(self, transport: Transport, subject: Subject, doubted: Iterable[str] = ()) -> None:
+        self._transport, self._layout, self._subject = transport, transport.layout, subject
         self._doubted_before = set(doubted)
         self.doubted: set[str] = set()
         self.left = 0
@@ -105,38 +102,30 @@ class Survey:
         return [(actor_id, session["sessionId"]) for session in listed]
 
     def _events_of(self, session: tuple[str, str]) -> list[ListedEvent]:
-        events = self._transport.items(
-            "ListEvents",
-            "events",
-            paced=True,
-            actorId=session[0],
-            sessionId=session[1],
-            includePayloads=False,
-        )
+        address = {"actorId": session[0], "sessionId": session[1]}
+        events = self._transport.items("ListEvents", paced=True, includePayloads=False, **address)
         return [ListedEvent(*session, e["eventId"], wire.read_time(e["eventTimestamp"])) for e in events]
 
     def _named_records(self) -> Iterator[Record]:
         tenant_id, actor_id, session_id = self._subject
         if actor_id is None:
-            return search.tenants_listing(self._transport, self._layout, str(tenant_id))
-        values = {ACTOR: actor_id} | ({SESSION: session_id} if session_id else {})
-        owned = search.owned_by(self._layout, values)
-
-        def keep(record: Record) -> bool:
-            unsure = not session_id and self._layout.may_own(actor_id, record.namespace, record.strategy_id)
-            if unsure and not owned(record):
+            yield from search.of_tenant(self._transport, str(tenant_id))
+            return
+        own = search.of_actor(
+            self._transport, {ACTOR: actor_id} | ({SESSION: session_id} if session_id else {})
+        )
+        for record in search.Listing(self._transport, own.areas):
+            if own.keep(record):
+                yield record
+            elif not session_id and self._layout.may_own(actor_id, record.namespace, record.strategy_id):
                 self._leave(_NESTED)
-            return owned(record)
-
-        return search.listing(self._transport, self._layout, self._layout.areas(values), (), keep)
 
     def _session_records(self) -> Iterator[Record]:
         """Those in a template like `/summaries/{sessionId}` whose session is the subject's alone."""
         for home in (home for home in self._layout.homes if home.per_session and not home.private):
             values = {SESSION: self._subject.session_id} if self._subject.session_id else {}
-            areas = list(self._layout.areas_of(home, values))
             try:
-                for record in search.listing(self._transport, self._layout, areas, (), lambda _: True):
+                for record in search.Listing(self._transport, list(self._layout.areas_of(home, values))):
                     if self._layout.home_of(record.namespace, record.strategy_id) == home:
                         yield from self._if_only_theirs(record, home)
             except AccessDenied:
@@ -161,9 +150,8 @@ class Survey:
     @cached_property
     def _actors_by_session(self) -> dict[str, list[str]]:
         def sessions_of(actor_id: str) -> list[tuple[str, str]]:
-            return [
-                (s["sessionId"], actor_id) for s in listed_sessions(self._transport, actor_id, paced=True)
-            ]
+            listed = listed_sessions(self._transport, actor_id, paced=True)
+            return [(session["sessionId"], actor_id) for session in listed]
 
         actors = defaultdict(list)
         for sessions in threads.overlapped(sessions_of, listed_actors(self._transport)):

@@ -14,12 +14,11 @@ from agentcore_memory.erasure.receipt import Receipt, caveats
 from agentcore_memory.erasure.subject import ListedEvent, Subject, Survey
 from agentcore_memory.errors import NotFound
 from agentcore_memory.records import bulk, writes
-from agentcore_memory.records.delays import LISTING_LAG, longest_extraction
 from agentcore_memory.service import policy, threads
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.strategies import LISTING_LAG
 
 _PAUSES = (0, 0, 0.25, 0.5, 1, 2)
 """Seconds before each sweep, while listings still show what was deleted."""
@@ -40,14 +39,14 @@ _UNRECORDED = (
 
 def window_of(spec: MemorySpec) -> timedelta:
     """How long records can still appear. Until the ledger's entry is listed, other jobs may write more."""
-    return longest_extraction(spec) + LISTING_LAG
+    return max((strategy.delay for strategy in spec.strategies), default=LISTING_LAG) + LISTING_LAG
 
 
-def count(transport: Transport, layout: Layout, subject: Subject) -> Receipt:
+def count(transport: Transport, subject: Subject) -> Receipt:
     """What an erasure would remove now."""
-    survey = Survey(transport, layout, subject)
+    survey = Survey(transport, subject)
     events, records = threads.each(lambda found: sum(1 for _ in found), [survey.events(), survey.records()])
-    limits = caveats(transport, layout, subject)
+    limits = caveats(transport, subject)
     return Receipt("dry-run", events, records, None, limits, survey.left, tuple(survey.obstacles))
 
 
@@ -57,18 +56,17 @@ class Erasure:
     def __init__(
         self,
         transport: Transport,
-        layout: Layout,
         subject: Subject,
         settle: timedelta | None = None,
         progress: Callable[[int], object] | None = None,
     ) -> None:
-        self._transport, self._layout, self._subject = transport, layout, subject
-        self._window = window_of(layout.spec) if settle is None else settle
+        self._transport, self._subject = transport, subject
+        self._window = window_of(transport.layout.spec) if settle is None else settle
         self._progress = progress or (lambda removed: None)
         self._gone_events: set[ListedEvent] = set()
         self._gone_records: set[str] = set()
         self._lock = threading.Lock()
-        self._account = Account(transport, layout, ids.ledger_namespace(*subject))
+        self._account = Account(transport, ids.ledger_namespace(*subject))
         self._restarted = False
 
     def completed_since(self, moment: datetime) -> bool:
@@ -83,7 +81,7 @@ class Erasure:
             policy.pause((receipt.rerun_at - self._transport.now()).total_seconds())
             if (receipt := self._attempt()).obstacles:
                 break
-        return replace(receipt, caveats=caveats(self._transport, self._layout, self._subject))
+        return replace(receipt, caveats=caveats(self._transport, self._subject))
 
     def _attempt(self) -> Receipt:
         """Sweep, and once the window is over, sweep until nothing is listed."""
@@ -93,10 +91,10 @@ class Erasure:
             vacant = self._entry is _NEVER or self._entry.vacant
             if self._entry.complete or started > self._due + _ABANDONED_AFTER:
                 self._restart()
-            survey = Survey(self._transport, self._layout, self._subject, self._entry.doubted)
+            survey = Survey(self._transport, self._subject, self._entry.doubted)
             found = threads.each(call, [partial(self._events, survey), partial(self._records, survey)])
             doubted = tuple(sorted(survey.doubted.union(self._entry.doubted)))
-            learnt = replace(self._entry, doubted=doubted, vacant=vacant and not any(found))
+            learnt = self._entry._replace(doubted=doubted, vacant=vacant and not any(found))
             if learnt != self._entry:
                 self._account.write(learnt)
             if started < self._due and self._window:
@@ -116,7 +114,7 @@ class Erasure:
 
     def _finish(self, survey: Survey) -> Receipt:
         if not survey.obstacles:
-            self._account.write(replace(self._entry, complete=True, doubted=()))
+            self._account.write(self._entry._replace(complete=True, doubted=()))
             if not (self._account.denied and self._window):
                 return Receipt("complete", len(self._gone_events), len(self._gone_records), None, ())
         return self._pending(survey, self._transport.now() + max(self._window, _LAGGING))
@@ -131,7 +129,7 @@ class Erasure:
         with self._lock:
             if not self._restarted:
                 now, old = self._transport.now(), self._entry
-                self._account.write(replace(old, began=now, complete=False, through=max(now, old.through)))
+                self._account.write(old._replace(began=now, complete=False, through=max(now, old.through)))
                 self._restarted = True
 
     def _events(self, survey: Survey) -> bool:
@@ -149,7 +147,7 @@ class Erasure:
             self._gone_events.add(event)
             self._progress(1)
         if max(dates) > self._entry.through:  # It was written during the sweep, or dated ahead.
-            self._account.write(replace(self._entry, began=self._transport.now(), through=max(dates)))
+            self._account.write(self._entry._replace(began=self._transport.now(), through=max(dates)))
         return len(dates) > 1
 
     def _delete_event(self, event: ListedEvent) -> ListedEvent | None:

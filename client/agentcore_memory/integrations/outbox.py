@@ -12,6 +12,7 @@ from agentcore_memory.conversation.messages import Message
 from agentcore_memory.erasure import ledger, sweep
 from agentcore_memory.errors import InvalidInput, Rejected
 from agentcore_memory.session import Session
+from agentcore_memory.spec.ids import ledger_namespaces_over
 
 log = logging.getLogger(__package__)
 
@@ -85,14 +86,12 @@ def _address(session: Session) -> Hashable:
 
 def _objection(session: Session, since: datetime) -> str | None:
     """Why what has waited `since` then must not be stored now."""
-    transport, layout = session.actor.memory.transport, session.actor.memory.layout
-    places = ledger.namespaces_over(
-        session.actor.wire_id, session.wire_id, multi_tenant=layout.spec.multi_tenant
-    )
-    accounts = [ledger.Account(transport, layout, place) for place in places]
+    transport, spec = session.actor.memory.transport, session.actor.memory.spec
+    places = ledger_namespaces_over(session.actor.wire_id, session.wire_id, multi_tenant=spec.multi_tenant)
+    accounts = [ledger.Account(transport, place) for place in places]
     if any(account.entry and account.entry.began >= since for account in accounts):
         return "its user or conversation has been erased"
     # Without the ledger, a retry is safe only while any erasure since is pending: its rerun will delete it.
-    if any(account.denied for account in accounts) and transport.now() - since > sweep.window_of(layout.spec):
+    if any(account.denied for account in accounts) and transport.now() - since > sweep.window_of(spec):
         return "it waited so long that its user may have been erased"
     return None

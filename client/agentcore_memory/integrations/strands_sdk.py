@@ -28,7 +28,7 @@ def sdk_config(session: Session, *, top_k: int = 5, min_score: float = 0.0) -> "
     from bedrock_agentcore.memory.integrations.strands.config import AgentCoreMemoryConfig, RetrievalConfig
 
     actor = session.actor
-    if actor.memory.layout.variables:
+    if actor.memory.transport.layout.variables:
         raise InvalidInput("AWS's session manager cannot send namespace variables. Use MemoryHooks.")
     paths = _subtrees(session)
     if not _has_state(session) and not _may_look_elsewhere(session):
@@ -43,7 +43,7 @@ def sdk_config(session: Session, *, top_k: int = 5, min_score: float = 0.0) -> "
 
 def _subtrees(session: Session) -> list[str]:
     """The manager searches only subtrees and cannot tell whose a record is, so each must be the actor's."""
-    layout, values = session.actor.memory.layout, session.actor.namespace_values
+    layout, values = session.actor.memory.transport.layout, session.actor.namespace_values
     paths = []
     for home in (home for home in layout.homes if home.private):
         # A session ahead of the actor has to be filled in, or the subtree would be everyone's.

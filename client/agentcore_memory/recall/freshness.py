@@ -6,18 +6,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import chain, islice
-from typing import NamedTuple
 
-from agentcore_memory.conversation import history
-from agentcore_memory.conversation.history import Timeline
+from agentcore_memory.conversation.history import MAIN, Timeline
 from agentcore_memory.conversation.messages import Event, Message, Turn
 from agentcore_memory.conversation.sessions import WITH_EVENTS
+from agentcore_memory.conversation.turns import group
 from agentcore_memory.errors import NotFound, ServiceError
 from agentcore_memory.service import threads, wire
-from agentcore_memory.service.processes import per_process
-from agentcore_memory.spec.keys import StrictKey
-from agentcore_memory.spec.memory import MemorySpec
-from agentcore_memory.spec.templates import SESSION
 
 NEW_TURNS = 3
 """A conversation is new while it has fewer turns than this."""
@@ -30,33 +25,19 @@ _FURTHER_EVENTS = 25
 _SESSION_PAGES = 3
 _WINDOW = timedelta(minutes=5)
 
-_lock = per_process(threading.Lock)
-
-
-class _Write(NamedTuple):
-    made: datetime
-    dated: datetime
-    """Earlier than `made` if only the write's reply showed that the service's clock is ahead."""
-
-
-def is_safe(spec: MemorySpec) -> bool:
-    """Whether the records themselves flow between all of an actor's conversations."""
-    partitioned = spec.namespace_variables or any(
-        isinstance(key, StrictKey) for placement in spec.placements for key in placement.metadata
-    )
-    return not partitioned and any(SESSION not in p.template.variables for p in spec.placements)
+_lock = threads.per_process(threading.Lock)
 
 
 def note_write(timeline: Timeline, dated: datetime | None) -> None:
     """Remember a conversation that was just spoken in: the service lists only when each one began.
 
-    `dated` is the time that we gave the event, unless the caller chose it.
+    `dated` is the time that we gave the event, unless the caller chose it. A slow clock makes it early.
     """
     now = timeline.transport.now()
     with _lock():
         written = _written(timeline.transport.memory_id, timeline.actor_id)
         written.pop(timeline.session_id, None)
-        written[timeline.session_id] = _Write(now, dated or now)
+        written[timeline.session_id] = now, dated or now
         if len(written) > SESSIONS + 1:
             del written[next(iter(written))]
 
@@ -67,7 +48,7 @@ def recent_turns(here: Timeline) -> tuple[list[Turn], bool]:
     since = here.transport.now() - _WINDOW
     with _lock():
         written = reversed(_written(here.transport.memory_id, here.actor_id).items())
-        active = {session: min(write.dated, since) for session, write in written if write.made >= since}
+        active = {session: min(dated, since) for session, (made, dated) in written if made >= since}
     others = [session for session in dict.fromkeys([*active, *listed]) if session != here.session_id]
 
     def read(session: str) -> tuple[list[Turn], bool]:
@@ -79,16 +60,14 @@ def recent_turns(here: Timeline) -> tuple[list[Turn], bool]:
 
 
 @lru_cache(16_384)
-def _written(memory_id: str, actor_id: str) -> dict[str, _Write]:
-    """This process's last write to each of an actor's last few conversations, oldest first."""
+def _written(memory_id: str, actor_id: str) -> dict[str, tuple[datetime, datetime]]:
+    """When this process last wrote to each of an actor's last few conversations, and with what date."""
     return {}
 
 
 def _listed(here: Timeline) -> tuple[list[str], bool]:
     """The actor's conversations, most recently begun first, and whether that is all of them."""
-    pages = here.transport.pages(
-        "ListSessions", "sessionSummaries", actorId=here.actor_id, filter=WITH_EVENTS
-    )
+    pages = here.transport.pages("ListSessions", actorId=here.actor_id, filter=WITH_EVENTS)
     try:
         listed = list(islice(pages, _SESSION_PAGES))
     except ServiceError as error:
@@ -109,10 +88,10 @@ def _read(other: Timeline, since: datetime) -> tuple[list[Turn], bool]:
                 break
     # Another machine's clock may be a little ahead, but an event dated hours ahead was not said just now.
     until = other.transport.now() + _WINDOW
-    recent = (e for e in events if since <= e.timestamp <= until and e.extracted and e.branch == history.MAIN)
+    recent = (e for e in events if since <= e.timestamp <= until and e.extracted and e.branch == MAIN)
     turns = (
         replace(turn, messages=tuple(filter(_is_spoken, turn.messages)), unpaired=())
-        for turn in history.group(sorted(recent, key=history.position))
+        for turn in group(recent)
     )
     return [turn for turn in turns if turn.messages], whole
 

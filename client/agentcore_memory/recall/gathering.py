@@ -5,6 +5,7 @@ from typing import Any
 
 from agentcore_memory.conversation.history import Timeline
 from agentcore_memory.conversation.messages import Turn
+from agentcore_memory.conversation.turns import last_turns, latest
 from agentcore_memory.errors import DeadlineExceeded, Throttled, Unavailable
 from agentcore_memory.recall import freshness, selection
 from agentcore_memory.recall.prompt import Context
@@ -29,13 +30,13 @@ def gather(
 ) -> Context:
     """See `Session.context`."""
     if fresh is None:  # Other conversations cannot be held to a filter.
-        fresh = freshness.is_safe(search.layout.spec) and not search.filtered
+        fresh = search.layout.spec.records_span_sessions and not search.filters
 
     def read_history() -> tuple[list[Turn], bool]:
         """The turns, and whether the conversation is new. One page must show that: it is not worth more."""
         if not fresh:
-            return timeline.turns(last), False
-        turns, is_all = timeline.latest(last, least_events=freshness.FIRST_EVENTS)
+            return last_turns(timeline, last), False
+        turns, is_all = latest(timeline, last, least_events=freshness.FIRST_EVENTS)
         return turns[-last:] if last else [], is_all and len(turns) < freshness.NEW_TURNS
 
     def look_elsewhere() -> tuple[list[Turn], bool | None]:

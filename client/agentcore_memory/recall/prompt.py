@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agentcore_memory import arguments
 from agentcore_memory.conversation.messages import Turn
-from agentcore_memory.recall.repeats import distinct
+from agentcore_memory.recall.ranking import distinct
 from agentcore_memory.records.model import Record
 from agentcore_memory.records.values import Episode, Preference, Reflection, Topics
 

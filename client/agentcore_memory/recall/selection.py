@@ -7,12 +7,10 @@ from functools import lru_cache
 
 from agentcore_memory import arguments
 from agentcore_memory.errors import InvalidInput
-from agentcore_memory.recall.ranking import by_worth
-from agentcore_memory.recall.repeats import distinct
+from agentcore_memory.recall.ranking import by_worth, distinct
 from agentcore_memory.records.model import Record
-from agentcore_memory.records.search import PAGE, Search, ranked
+from agentcore_memory.records.search import PAGE, Listing, Search, ranked
 from agentcore_memory.service import threads
-from agentcore_memory.spec.homes import Home
 from agentcore_memory.spec.layout import Area
 from agentcore_memory.spec.ownership import Values
 
@@ -32,59 +30,56 @@ def select(search: Search, values: Values, limits: Limits) -> list[Record]:
     caps = _caps(search, limits)
     if not any(caps.values()):
         return []
-    finder = _Finder(search, values, caps)
-    found = finder.matches() if search.query.strip() else finder.preferences()
+    visible = search.visible_to(values, None, shared=caps[SHARED] > 0)
+    homes = [home for home in search.layout.homes if home.private and caps[home.name]]
+    homes.sort(key=lambda home: (home.kind != "fact", home.kind != "preference"))
+    kinds = {home.name: home.kind for home in homes}
+    if search.query.strip():
+        found = _matches(search, visible, values, kinds, caps)
+    else:
+        names = (name for name, kind in kinds.items() if kind == "preference")
+        found = search.first_page(
+            visible.at([a for name in names for a in search.layout.areas(values, name)])
+        )
     return _capped(by_worth(search.query, ranked(found)), caps)
 
 
-class _Finder:
-    """One search covers all of an actor's strategies. Once its page is full, some may be crowded out."""
+def _matches(
+    search: Search, visible: Listing, values: Values, kinds: Mapping[str, str], caps: Mapping[str, int]
+) -> list[Record]:
+    """One search covers all of an actor's strategies, but once its page is full some may be crowded out.
 
-    def __init__(self, search: Search, values: Values, caps: Mapping[str, int]) -> None:
-        self._search, self._values, self._caps = search, values, caps
-        self._areas, self._keep = search.plan(values, None, shared=caps[SHARED] > 0)
-        wanted = {h.name: h for h in search.layout.homes if h.private and caps[h.name]}
-        self._homes = sorted(wanted.values(), key=lambda h: (h.kind != "fact", h.kind != "preference"))
+    What was crowded out before is fetched at the same time, and what newly is, afterwards.
+    """
 
-    def preferences(self) -> list[Record]:
-        names = [home.name for home in self._homes if home.kind == "preference"]
-        areas = [area for name in names for area in self._search.layout.areas(self._values, name)]
-        return self._search.first_page(areas, self._keep)
+    def within(strategies: Sequence[str]) -> Listing:
+        return visible.at(search.layout.areas_within(visible.areas, strategies, values))
 
-    def matches(self) -> list[Record]:
-        """What was crowded out before is fetched at the same time, and what newly is, afterwards."""
-        search, caps = self._search, self._caps
-        remembered = _crowded_out(search.transport.memory_id, tuple(self._areas), search.filtered)
-        expected = [home for home in self._homes if home in remembered]
-        early = threads.start(lambda: self._rescue(expected, may_search=True)) if expected else None
-        records, full, _ = search.fetch(self._areas, PAGE, self._keep)
+    def rescue(strategies: Sequence[str], searches: int) -> list[Record]:
+        """Once the searches are used up, facts and preferences are still worth having from a listing."""
+        listed = [name for name in strategies[searches:] if kinds[name] in _ENOUGH]
+        listing = threads.start(lambda: search.first_page(within(listed)))
+        return search.fetch(within(strategies[:searches])).records + listing.result()
 
-        counts = Counter(record.strategy for record in records)
-        few = [home.name for home in self._homes if counts[home.name] < min(caps[home.name], _FEW)]
-        search.refuse_if_buried(self._values, few, full)
-        at_risk = [home for home in self._homes if self._within([home], full)]
-        short = [h for h in at_risk if counts[h.name] < min(caps[h.name], _ENOUGH.get(h.kind, 1))]
-        remembered[:] = [home for home in at_risk if home in expected or home in short]
-        if late := [home for home in short if home not in expected]:
-            records += self._rescue(late, may_search=not expected)
-        return records + (early.result() if early else [])
+    remembered = _crowded_out(search.transport.memory_id, tuple(visible.areas), bool(search.filters))
+    expected = [name for name in kinds if name in remembered]
+    early = threads.start(lambda: rescue(expected, searches=1)) if expected else None
+    records, full, _ = search.fetch(visible)
 
-    def _rescue(self, homes: Sequence[Home], *, may_search: bool) -> list[Record]:
-        """One search is to spare. Without it, facts and preferences are still worth having from a listing."""
-        searched = homes[:1] if may_search else []
-        listed = [home for home in homes if home not in searched and home.kind in _ENOUGH]
-        listing = threads.start(
-            lambda: self._search.first_page(self._within(listed, self._areas), self._keep)
-        )
-        hits = self._search.fetch(self._within(searched, self._areas), PAGE, self._keep)
-        return hits.records + listing.result()
-
-    def _within(self, homes: Sequence[Home], wider: Sequence[Area]) -> list[Area]:
-        return self._search.narrower(self._values, [home.name for home in homes], wider)
+    counts = Counter(record.strategy for record in records)
+    search.layout.require_narrow(
+        full, [name for name in kinds if counts[name] < min(caps[name], _FEW)], values
+    )
+    at_risk = [name for name in kinds if search.layout.areas_within(full, [name], values)]
+    short = [name for name in at_risk if counts[name] < min(caps[name], _ENOUGH.get(kinds[name], 1))]
+    remembered[:] = [name for name in at_risk if name in expected or name in short]
+    if late := [name for name in short if name not in expected]:
+        records += rescue(late, searches=0 if expected else 1)
+    return records + (early.result() if early else [])
 
 
 @lru_cache(16_384)
-def _crowded_out(memory_id: str, areas: tuple[Area, ...], filtered: bool) -> list[Home]:
+def _crowded_out(memory_id: str, areas: tuple[Area, ...], filtered: bool) -> list[str]:
     """What this process has seen crowded out of one actor's searches. The caller keeps it up to date."""
     return []
 

@@ -7,16 +7,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from agentcore_memory import arguments
-from agentcore_memory.errors import (
-    AgentCoreMemoryError,
-    InvalidInput,
-    Throttled,
-    Unavailable,
-)
-from agentcore_memory.service import policy, wire
-from agentcore_memory.service.threads import overlapped
+from agentcore_memory.errors import AgentCoreMemoryError, InvalidInput, Throttled, Unavailable
+from agentcore_memory.service import policy, threads, wire
 from agentcore_memory.service.transport import Transport
-from agentcore_memory.service.wire import Json
 
 CREATE, UPDATE, DELETE = (f"Batch{verb}MemoryRecords" for verb in ("Create", "Update", "Delete"))
 
@@ -63,24 +56,15 @@ class PartialFailure(AgentCoreMemoryError):
 class Write(NamedTuple):
     """One item on the wire, with what it must share with the rest of its batch."""
 
-    wire: Json
+    wire: dict[str, Any]
     namespaces: tuple[str, ...]
-    """The last is where the record ends up."""
     expiry: tuple[str, str | int] | None = None
     on_missing: str = "fail"
     """What a 404 means: `fail`, `retry` (a new record may not be visible yet) or `done`."""
     details: tuple[object, ...] = ()
     """What the caller gave beside the text, which makes a new record differ from another."""
-
-
-class _Entry(NamedTuple):
-    position: int
-    item: Any
-    write: Write
-
-
-_Outcome = tuple[_Entry, str | Failure]
-"""The record's id, or why there is none."""
+    position: int = 0
+    item: Any = None
 
 
 class JobKey(str):
@@ -101,23 +85,19 @@ class Bulk:
     def run(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> BulkResult:
         """Write every item, as `prepare` puts it on the wire."""
         result, ids = self._result, {}
-        entries: Iterable[_Entry] = self._entries(arguments.several(items, "The records"), prepare)
-        if isinstance(items, Sized):
-            # It is in memory anyway: check all of it before sending any, and keep the ids.
-            entries = list(entries)
+        writes: Iterable[Write] = self._prepared(arguments.several(items, "The records"), prepare)
+        if in_memory := isinstance(items, Sized):  # Then check all before sending any, and keep the ids.
+            writes = list(writes)
             if result.failures:
                 first = result.failures[0]
                 raise InvalidInput(f"Item {first.position}: {first.reason} Nothing was sent.")
-        for outcomes in overlapped(self._send, _batches(entries)):
-            for entry, outcome in outcomes:
-                if isinstance(outcome, Failure):
-                    result.failures.append(outcome)
-                    continue
-                result.succeeded += 1
-                if outcome and isinstance(items, Sized):
-                    ids[entry.position] = outcome
-        if isinstance(items, Sized):
-            result.ids = [ids[position] for position in sorted(ids)]
+        for outcomes in threads.overlapped(self._send, _batches(writes)):
+            stored = {position: id for position, id in outcomes.items() if isinstance(id, str)}
+            result.failures += (failure for failure in outcomes.values() if isinstance(failure, Failure))
+            result.succeeded += len(stored)
+            if in_memory:
+                ids.update(stored)
+        result.ids = [id for _, id in sorted(ids.items()) if id] if in_memory else None
         return self._finish()
 
     def _finish(self) -> BulkResult:
@@ -137,12 +117,12 @@ class Bulk:
             raise PartialFailure(f"{summary} {detail} See .result.failures.", result) from stopped_by
         return result
 
-    def _entries(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> Iterator[_Entry]:
+    def _prepared(self, items: Iterable[Any], prepare: Callable[[Any], Write]) -> Iterator[Write]:
         try:
             for position, item in enumerate(items):
                 self._result.taken += 1
                 try:
-                    yield _Entry(position, item, prepare(item))
+                    yield prepare(item)._replace(position=position, item=item)
                 except InvalidInput as error:
                     self._result.failures.append(Failure(position, item, None, str(error)))
                 if self._stopped_by:
@@ -152,68 +132,53 @@ class Bulk:
                 raise
             self._input_error = error
 
-    def _send(self, batch: Sequence[_Entry]) -> list[_Outcome]:
-        settled: list[_Outcome] = []
-        attempts = self._transport.clients.attempts()
-        for round in count():
-            if error := self._stopped_by:
-                break
-            token = self._token(batch, round)
-            try:
-                reply = self._request(batch, token, attempts)
-                outcomes = list(self._outcomes(batch, token, reply, attempts.unanswered))
-                retries = [entry for entry, outcome in outcomes if _worth_retrying(entry, outcome)]
-                if not (retries and attempts.again()):
-                    return settled + outcomes
-                settled += (pair for pair in outcomes if not _worth_retrying(*pair))
-                batch = retries
-            except AgentCoreMemoryError as raised:
-                self._stopped_by = raised
-        return settled + [(e, Failure(e.position, e.item, None, str(error))) for e in batch]
+    def _send(self, batch: Sequence[Write]) -> dict[int, str | Failure]:
+        """By position: each record's id, or why there is none."""
+        outcomes: dict[int, str | Failure] = {}
+        attempts, rounds = self._transport.clients.attempts(), count()
+        try:
+            while not self._stopped_by:
+                outcomes.update(self._request(batch, self._token(batch, next(rounds)), attempts))
+                batch = [write for write in batch if _worth_retrying(write, outcomes[write.position])]
+                if not (batch and attempts.again()):
+                    return outcomes
+        except AgentCoreMemoryError as error:
+            self._stopped_by = error
+        return outcomes | {
+            w.position: Failure(w.position, w.item, None, str(self._stopped_by)) for w in batch
+        }
 
-    def _token(self, batch: Sequence[_Entry], round: int) -> str | None:
+    def _token(self, batch: Sequence[Write], round: int) -> str | None:
         """It covers the records, or sending only the failures under the same key would count as a repeat."""
         if self._operation != CREATE:
             return None
-        writes = () if isinstance(self._key, JobKey) else [entry.write for entry in batch]
-        contents = [(w.wire["content"], w.details) if any(w.details) else w.wire["content"] for w in writes]
-        place = self._transport.memory_id, batch[0].write.namespaces, batch[0].position
-        return wire.token(self._key, place, contents if writes else (), round)
+        contents = [(w.wire["content"], w.details) if any(w.details) else w.wire["content"] for w in batch]
+        place = self._transport.memory_id, batch[0].namespaces, batch[0].position
+        return wire.token(self._key, place, () if isinstance(self._key, JobKey) else contents, round)
 
-    def _request(self, batch: Sequence[_Entry], token: str | None, attempts: policy.Attempts) -> Json:
-        first = batch[0].write
-        return self._transport.call(
-            self._operation,
-            paced=True,
-            attempts=attempts,
-            records=[
-                e.write.wire | {"requestIdentifier": _name(e, token)} if token else e.write.wire
-                for e in batch
-            ],
-            recordExpirySpecification=first.expiry and dict([first.expiry]),
-            clientToken=token,
-        )
-
-    def _outcomes(
-        self, batch: Sequence[_Entry], token: str | None, reply: Json, unsure: bool
-    ) -> Iterator[_Outcome]:
-        from agentcore_memory.service.failures import without_values
-
+    def _request(
+        self, batch: Sequence[Write], token: str | None, attempts: policy.Attempts
+    ) -> Iterator[tuple[int, str | Failure]]:
+        # AWS may drop a new record whose name it has seen, so no name is used twice.
         member = "requestIdentifier" if token else "memoryRecordId"
+        records = [w.wire | {member: f"{token[:32]}-{w.position}"} if token else w.wire for w in batch]
+        expiry = batch[0].expiry and dict([batch[0].expiry])
+        request: wire.Json = {"records": records, "recordExpirySpecification": expiry, "clientToken": token}
+        reply = self._transport.call(self._operation, paced=True, attempts=attempts, **request)
         failed = {record.get(member): record for record in reply.get("failedRecords") or ()}
         stored = {record.get(member): record for record in reply.get("successfulRecords") or ()}
-        for entry in batch:
-            key = _name(entry, token)
-            code = failed.get(key, {}).get("errorCode")
-            if key in stored:
-                yield entry, stored[key]["memoryRecordId"]
-            elif code == 404 and (entry.write.on_missing == "done" or (unsure and self._operation == DELETE)):
-                yield entry, key
-            elif token and (self._replayable or unsure) and key not in failed and None not in failed:
-                yield entry, ""  # The service ignored a token that it had seen.
+        unsure = attempts.unanswered
+        for write, name in zip(batch, (record[member] for record in records), strict=True):
+            code = failed.get(name, {}).get("errorCode")
+            if name in stored:
+                yield write.position, stored[name]["memoryRecordId"]
+            elif code == 404 and (write.on_missing == "done" or (unsure and self._operation == DELETE)):
+                yield write.position, name
+            elif token and (self._replayable or unsure) and name not in failed and None not in failed:
+                yield write.position, ""  # The service ignored a token that it had seen.
             else:
-                reason = failed.get(key, {}).get("errorMessage") or "The service gave no reason."
-                yield entry, Failure(entry.position, entry.item, code, without_values(reason))
+                reason = failed.get(name, {}).get("errorMessage") or "The service gave no reason."
+                yield write.position, Failure(write.position, write.item, code, wire.without_values(reason))
 
 
 def read_ahead(items: Iterable[Any]) -> Iterable[Any]:
@@ -234,23 +199,18 @@ def _spooled(items: Iterable[Any]) -> Iterator[Any]:
         yield from (pickle.load(spool) for _ in range(held))
 
 
-def _name(entry: _Entry, token: str | None) -> str:
-    """What the reply calls an entry. AWS may drop a new record whose name it has seen, so none is reused."""
-    return f"{token[:32]}-{entry.position}" if token else entry.write.wire["memoryRecordId"]
-
-
-def _worth_retrying(entry: _Entry, outcome: str | Failure) -> bool:
+def _worth_retrying(write: Write, outcome: str | Failure) -> bool:
     code = outcome.code if isinstance(outcome, Failure) else None
-    return code in _RETRYABLE or (code == 404 and entry.write.on_missing == "retry")
+    return code in _RETRYABLE or (code == 404 and write.on_missing == "retry")
 
 
-def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
     """How IAM judges a batch that mixes namespaces is not documented, so none does."""
-    open_batches: dict[object, list[_Entry]] = {}
+    open_batches: dict[object, list[Write]] = {}
     held = 0
-    for entry in entries:
-        key: object = entry.write.namespaces, entry.write.expiry
-        open_batches.setdefault(key, []).append(entry)
+    for write in writes:
+        key: object = write.namespaces, write.expiry
+        open_batches.setdefault(key, []).append(write)
         held += 1
         if len(open_batches[key]) == _BATCH or held > _BUFFER:
             batch = open_batches.pop(key if len(open_batches[key]) == _BATCH else next(iter(open_batches)))

@@ -3,14 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from agentcore_memory.errors import InvalidInput
-from agentcore_memory.service.metadata import (
-    SYSTEM_PREFIX,
-    label,
-    write_value,
-)
+from agentcore_memory.service.wire import SYSTEM_PREFIX, Json, label, write_value
 from agentcore_memory.spec.memory import MemorySpec
 
 _CREATED = SYSTEM_PREFIX + "createdAt"
@@ -98,7 +94,7 @@ class Where:
 Filters = Where | Iterable[Where]
 
 
-def for_records(filters: Filters, spec: MemorySpec) -> list[dict[str, Any]] | None:
+def for_records(filters: Filters, spec: MemorySpec) -> list[Json] | None:
     """Filters on the wire, checked against the indexed keys."""
     expressions = []
     for where in _listed(filters):
@@ -116,7 +112,7 @@ def for_records(filters: Filters, spec: MemorySpec) -> list[dict[str, Any]] | No
     return expressions or None
 
 
-def for_events(filters: Filters) -> list[dict[str, Any]] | None:
+def for_events(filters: Filters) -> list[Json] | None:
     """Filters on the wire, for ListEvents."""
     expressions = []
     for where in _listed(filters):
@@ -131,15 +127,14 @@ def for_events(filters: Filters) -> list[dict[str, Any]] | None:
 
 def _listed(filters: Filters) -> list[Where]:
     listed = list(filters) if isinstance(filters, Iterable) else [filters]
-    if len(listed) > 5 or not all(
-        isinstance(where, Where) and isinstance(where.key, str) for where in listed
-    ):
+    if len(listed) > 5 or not all(isinstance(each, Where) and isinstance(each.key, str) for each in listed):
         raise InvalidInput("where takes up to five filters, such as Where.equals('topic', 'travel').")
     return listed
 
 
-def _expression(where: Where, operand: dict[str, Any] | None) -> dict[str, Any]:
-    left = {"metadataKey": label(where.key, "A metadata key", 128)}
-    return {"left": left, "operator": where.operator} | (
-        {"right": {"metadataValue": operand}} if operand else {}
-    )
+def _expression(where: Where, operand: Json | None) -> Json:
+    expression = {
+        "left": {"metadataKey": label(where.key, "A metadata key", 128)},
+        "operator": where.operator,
+    }
+    return expression | {"right": {"metadataValue": operand}} if operand else expression

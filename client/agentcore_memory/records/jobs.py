@@ -1,8 +1,14 @@
-"""Extraction jobs that failed. AWS never retries them by itself."""
+"""Extraction jobs: waiting for their records, and those that failed, which AWS never retries by itself."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from agentcore_memory.errors import ServiceError, WaitTimeout
+from agentcore_memory.records.filters import Where
+from agentcore_memory.records.model import Record
+from agentcore_memory.service import policy
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.service.wire import Json
 from agentcore_memory.spec import ids
@@ -48,11 +54,43 @@ class FailedJob:
     event_ids: tuple[str, ...]
 
 
-def failed_jobs(transport: Transport, spec: MemorySpec, actor_id: str | None = None) -> Iterator[FailedJob]:
+def failed_jobs(transport: Transport, actor_id: str | None = None) -> Iterator[FailedJob]:
     """Those of everyone, or of the actor with this wire id."""
     wanted = {"status": "FAILED"} | ({"actorId": actor_id} if actor_id else {})
-    listed = transport.items("ListMemoryExtractionJobs", "jobs", maxResults=50, filter=wanted)
-    return (_read_job(job, spec) for job in listed)
+    listed = transport.items("ListMemoryExtractionJobs", maxResults=50, filter=wanted)
+    return (_read_job(job, transport.layout.spec) for job in listed)
+
+
+def wait_for_records(
+    transport: Transport,
+    actor_id: str,
+    find: Callable[[Where], Iterable[Record]],
+    since: datetime,
+    timeout: float,
+) -> list[Record]:
+    """Ask `find` for the records created since a time, less and less often, until there are some."""
+    started = time.monotonic()
+    while True:
+        since = min(since, transport.now())  # A time in the future comes from a wrong clock.
+        if found := list(find(Where.created_after(since - timedelta(milliseconds=1)))):
+            return found
+        if (waited := time.monotonic() - started) >= timeout:
+            raise WaitTimeout(
+                f"No new record appeared in memory {transport.memory_id} within {timeout:g} s. "
+                f"{_failures(transport, actor_id)} Extraction takes up to 3 minutes, and episodes 30. "
+                "It may also have found nothing new."
+            )
+        policy.pause(min(0.25 + waited / 4, 10, timeout - waited))
+
+
+def _failures(transport: Transport, actor_id: str) -> str:
+    try:
+        reasons = {f"{job.reason} ({job.remedy})" for job in failed_jobs(transport, actor_id)}
+    except ServiceError as error:
+        return f"Failed jobs, which take the operate grant, could not be listed ({error.code})."
+    if reasons:
+        return f"Extraction failed for this actor: {'; '.join(sorted(reasons))}"
+    return "No extraction job has failed for this actor."
 
 
 def _read_job(wire: Json, spec: MemorySpec) -> FailedJob:

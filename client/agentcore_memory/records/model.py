@@ -6,8 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from agentcore_memory.records.values import Preference, RecordValue, parse
-from agentcore_memory.service import wire
-from agentcore_memory.service.metadata import SYSTEM_PREFIX, MetadataValue, read_value
+from agentcore_memory.service.wire import SYSTEM_PREFIX, MetadataValue, read_time, read_value
 from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.strategies import RecordKind
 
@@ -83,7 +82,7 @@ def read_record(stored: Mapping[str, Any], layout: Layout) -> Record:
     """A record as the service returns it."""
     namespaces, strategy_id = stored.get("namespaces"), stored.get("memoryStrategyId")
     namespace = namespaces[0] if namespaces else ""
-    created = updated = wire.read_time(stored["createdAt"])
+    created = updated = read_time(stored["createdAt"])
     metadata, record_type = {}, "BASE"
     for key, value in (stored.get("metadata") or {}).items():
         if not key.startswith(SYSTEM_PREFIX):
@@ -104,8 +103,8 @@ def read_record(stored: Mapping[str, Any], layout: Layout) -> Record:
         metadata,
         created,
         updated,
-        created if moment is None else wire.read_time(moment),
-        None if expiry is None else wire.read_time(expiry),
+        created if moment is None else read_time(moment),
+        None if expiry is None else read_time(expiry),
         strategy_id,
         record_type,
         layout.is_shared(namespace, strategy_id),

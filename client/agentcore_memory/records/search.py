@@ -1,18 +1,21 @@
 """Listing and searching records, for a namespace or for an actor."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, product
 from typing import NamedTuple
 
 from agentcore_memory import arguments
-from agentcore_memory.errors import ConfigurationError, InvalidInput
+from agentcore_memory.errors import InvalidInput
 from agentcore_memory.records.filters import Filters, for_records
 from agentcore_memory.records.model import Record, read_record
 from agentcore_memory.service import threads
+from agentcore_memory.service.cursors import Page, page_of
 from agentcore_memory.service.transport import Transport
+from agentcore_memory.service.wire import Json
 from agentcore_memory.spec import ids
-from agentcore_memory.spec.layout import Area, Layout, fewest
+from agentcore_memory.spec.layout import Area, fewest
 from agentcore_memory.spec.ownership import Values
 from agentcore_memory.spec.templates import slashed
 
@@ -21,51 +24,92 @@ QUERY_LIMIT = 100_000
 
 _QUERY_PART = 10_000
 
-Keep = Callable[[Record], bool]
+
+@dataclass(frozen=True)
+class Listing:
+    """The records in `areas` that pass `keep` and the service's `filters`."""
+
+    transport: Transport
+    areas: Sequence[Area]
+    keep: Callable[[Record], bool] = lambda record: True
+    filters: list[Json] | None = None
+
+    def at(self, areas: Sequence[Area]) -> "Listing":
+        """The same, in other areas."""
+        return replace(self, areas=areas)
+
+    def __iter__(self) -> Iterator[Record]:
+        """Fetched as you go."""
+        for area in self.areas:
+            records, token = self.fetch(area)
+            yield from records
+            while token:
+                records, token = self.fetch(area, PAGE, token)
+                yield from records
+
+    def page(self, whose: object, cursor: str | None, size: int) -> Page[Record]:
+        """Up to `size` of them. The cursor is good only for the same listing and the same `whose`."""
+        scope = "records", self.transport.memory_id, whose, self.areas, self.filters
+        return page_of([partial(self.fetch, area) for area in self.areas], scope, cursor, size)
+
+    def fetch(
+        self, area: Area, size: int = PAGE, token: str | None = None
+    ) -> tuple[list[Record], str | None]:
+        """One request's records, and the token for the next."""
+        request = area.parameter | {"metadataFilters": self.filters, "maxResults": size, "nextToken": token}
+        listed, token = self.transport.page("ListMemoryRecords", **request)
+        layout = self.transport.layout
+        records = (read_record(stored, layout) for stored in listed)
+        return [
+            each for each in records if area.yields(each.namespace, self.areas) and self.keep(each)
+        ], token
 
 
-def listing(
-    transport: Transport, layout: Layout, areas: Sequence[Area], where: Filters, keep: Keep
-) -> Iterator[Record]:
-    """The records in `areas` that pass `where` and `keep`, fetched as you go."""
-    filters = for_records(where, layout.spec)
-    return (
-        record
-        for area in areas
-        for stored in transport.items(
-            "ListMemoryRecords", "memoryRecordSummaries", metadataFilters=filters, **area.parameter
-        )
-        if found_once(record := read_record(stored, layout), area, areas) and keep(record)
-    )
+def of_anyone(
+    transport: Transport,
+    namespace: str | None,
+    subtree: str | None,
+    strategy: str | None,
+    where: Filters = (),
+) -> Listing:
+    """The records in a namespace, in a subtree, or of a strategy."""
+
+    def keep(record: Record) -> bool:
+        return strategy in (None, record.strategy) and not record.namespace.startswith(ids.LEDGER)
+
+    areas = transport.layout.areas_named(namespace, subtree, strategy)
+    return Listing(transport, areas, keep, for_records(where, transport.layout.spec))
 
 
-def tenants_listing(
-    transport: Transport, layout: Layout, tenant_id: str, where: Filters = ()
-) -> Iterator[Record]:
+def of_tenant(transport: Transport, tenant_id: str, where: Filters = ()) -> Listing:
     """The records of a tenant and of all its actors."""
+    layout = transport.layout
 
     def keep(record: Record) -> bool:
         return layout.tenant_of(record.namespace, record.strategy_id, record.kind) == tenant_id
 
-    return listing(transport, layout, layout.tenant_areas(tenant_id), where, keep)
+    return Listing(transport, layout.tenant_areas(tenant_id), keep, for_records(where, layout.spec))
 
 
-def found_once(record: Record, area: Area, areas: Sequence[Area]) -> bool:
-    """Whether this area is the one to yield a record. The service may give it for both spellings."""
-    if record.namespace.startswith(ids.LEDGER):
-        return False
-    if len(areas) == 1:
-        return True
-    home = Area(record.namespace, exact=True)
-    return area.covers(home) or not any(other.covers(home) for other in areas)
+def of_actor(
+    transport: Transport,
+    values: Values,
+    strategy: str | None = None,
+    where: Filters = (),
+    shared: bool = False,
+) -> Listing:
+    """The records that are an actor's, and perhaps the `shared` ones that they recall."""
+    layout = transport.layout
+    owns, common = cache(partial(layout.owns, values)), layout.shared_areas(values) if shared else []
 
+    def keep(record: Record) -> bool:
+        return strategy in (None, record.strategy) and (
+            owns(record.namespace, record.strategy_id, record.kind)
+            or any(area.covers(Area(slashed(record.namespace), exact=True)) for area in common)
+        )
 
-def owned_by(layout: Layout, values: Values, strategy: str | None = None) -> Keep:
-    """A test for the records that are an actor's."""
-    owns = cache(partial(layout.owns, values))
-    return lambda record: (
-        strategy in (None, record.strategy) and owns(record.namespace, record.strategy_id, record.kind)
-    )
+    areas = fewest([*layout.areas(values, strategy), *common])
+    return Listing(transport, areas, keep, for_records(where, layout.spec))
 
 
 class Hits(NamedTuple):
@@ -82,113 +126,63 @@ class Hits(NamedTuple):
 class Search:
     """One query. The service takes 10,000 characters, so a longer one is searched part by part."""
 
-    def __init__(
-        self, transport: Transport, layout: Layout, query: str, where: Filters, min_score: float | None
-    ) -> None:
+    def __init__(self, transport: Transport, query: str, where: Filters, min_score: float | None) -> None:
         if not isinstance(query, str) or len(query) > QUERY_LIMIT:
             raise InvalidInput(f"A query is text of at most {QUERY_LIMIT:,} characters.")
-        self.transport, self.layout, self.query = transport, layout, query
+        self.transport, self.layout, self.query = transport, transport.layout, query
+        self.filters = for_records(where, self.layout.spec)
+        self._min_score = arguments.number(min_score or 0, "min_score", 1)
         parts = (query[at : at + _QUERY_PART] for at in range(0, len(query), _QUERY_PART))
         self._parts = [part for part in parts if part.strip()]
-        self._filters = for_records(where, self.layout.spec)
-        self._min_score = arguments.number(min_score or 0, "min_score", 1)
-        self.filtered = bool(self._filters)
 
-    def in_areas(self, areas: Sequence[Area], top_k: int, strategy: str | None) -> list[Record]:
-        """Anyone's best matches."""
-
-        def keep(record: Record) -> bool:
-            return strategy in (None, record.strategy) and not record.namespace.startswith(ids.LEDGER)
-
+    def for_anyone(self, among: Listing, top_k: int, strategy: str | None) -> list[Record]:
+        """The best matches, with a second round if unwanted records took their places."""
         self._check(top_k)
-        records, crowded, displaced = self.fetch(areas, PAGE if strategy else top_k, keep)
-        if displaced and not strategy:
-            records += self.fetch(crowded, PAGE, keep).records
-        if strategy and crowded and len(records) < top_k:
-            records += self.fetch(areas, PAGE, keep, self.transport.strategy_id(strategy)).records
+        records, crowded, displaced = self.fetch(among, PAGE if strategy else top_k)
+        if displaced and (len(records) < top_k or not strategy):
+            strategy_id = strategy and self.transport.live().strategy(strategy).id
+            records += self.fetch(among.at(crowded), PAGE, strategy_id).records
         return ranked(records)[:top_k]
 
     def for_actor(self, values: Values, top_k: int, strategy: str | None, shared: bool) -> list[Record]:
-        """An actor's best matches, with a second round if others' records took their places."""
+        """The same for an actor, whose second round also looks in each of their strategies."""
         self._check(top_k)
-        areas, keep = self.plan(values, strategy, shared)
-        records, crowded, displaced = self.fetch(areas, top_k, keep)
+        among = self.visible_to(values, strategy, shared)
+        records, crowded, displaced = self.fetch(among, top_k)
         if displaced:
-            again = [*crowded, *self.narrower(values, [strategy], crowded)]
-            more, crowded, _ = self.fetch(again, PAGE, keep)
+            narrower = self.layout.areas_within(crowded, [strategy], values)
+            more, crowded, _ = self.fetch(among.at([*crowded, *narrower]))
             if len(records := ranked(records + more)) < top_k:
-                self.refuse_if_buried(values, [strategy], crowded)
+                self.layout.require_narrow(crowded, [strategy], values)
         return records[:top_k]
 
-    def plan(self, values: Values, strategy: str | None, shared: bool) -> tuple[list[Area], Keep]:
-        """Where to search for an actor, and which of the hits are theirs to see."""
+    def visible_to(self, values: Values, strategy: str | None, shared: bool) -> Listing:
+        """What an actor may find."""
         self.layout.require_variables(values, "the search would cross partitions")
-        common = self.layout.shared_areas(values) if shared else []
-        owned = owned_by(self.layout, values, strategy)
+        return replace(of_actor(self.transport, values, strategy, shared=shared), filters=self.filters)
 
-        def keep(record: Record) -> bool:
-            return owned(record) or (
-                strategy in (None, record.strategy)
-                and any(area.covers(Area(slashed(record.namespace), exact=True)) for area in common)
-            )
-
-        return fewest([*self.layout.areas(values, strategy), *common]), keep
-
-    def narrower(
-        self, values: Values, strategies: Iterable[str | None], crowded: Sequence[Area]
-    ) -> list[Area]:
-        """The strategies' own areas within crowded ones."""
-        if not crowded:
-            return []
-        homes = (h for name in strategies for h in self.layout.named(name) if h.private)
-        areas = (area for home in homes for area in self.layout.areas_of(home, values))
-        return fewest(a for a in areas if any(wider != a and wider.covers(a) for wider in crowded))
-
-    def refuse_if_buried(
-        self, values: Values, strategies: Iterable[str | None], crowded: Sequence[Area]
-    ) -> None:
-        """Raise if a crowded area cannot be narrowed to the actor, so that their records may be missed."""
-        for home in (h for name in strategies if crowded for h in self.layout.named(name) if h.session_first):
-            areas = self.layout.areas_of(home, values)
-            if any(wider.covers(area) for area in areas for wider in crowded):
-                raise ConfigurationError(
-                    f"Other actors' records crowd this one's out of a search of {home.template.text}. Put "
-                    f"{{actorId}} ahead of {{sessionId}}, or leave {home.name!r} out by limits= or strategy=."
-                )
-
-    def fetch(self, areas: Sequence[Area], size: int, keep: Keep, strategy_id: str | None = None) -> Hits:
-        """Search all of `areas` at once, for `size` hits each."""
-        optional = {"metadataFilters": self._filters, "memoryStrategyId": strategy_id}
+    def fetch(self, among: Listing, size: int = PAGE, strategy_id: str | None = None) -> Hits:
+        """Search all of a listing's areas at once, for `size` hits each."""
+        optional = {"metadataFilters": self.filters, "memoryStrategyId": strategy_id}
         criteria = {"topK": size} | {name: value for name, value in optional.items() if value}
 
         def ask(request: tuple[Area, str]) -> list[Record]:
-            found = self.transport.items(
-                "RetrieveMemoryRecords",
-                "memoryRecordSummaries",
-                searchCriteria=criteria | {"searchQuery": request[1]},
-                maxResults=size,
-                **request[0].parameter,
-            )
+            asked = request[0].parameter | {"searchCriteria": criteria | {"searchQuery": request[1]}}
+            found = self.transport.items("RetrieveMemoryRecords", maxResults=size, **asked)
             records = (read_record(stored, self.layout) for stored in found)
             return [record for record in records if not self._min_score or _score(record) >= self._min_score]
 
-        requests = list(product(areas, self._parts))
+        requests = list(product(among.areas, self._parts))
         pages = threads.each(ask, requests)
         crowded = (area for (area, _), page in zip(requests, pages, strict=True) if len(page) >= size)
-        kept = [list(filter(keep, page)) for page in pages]
+        kept = [list(filter(among.keep, page)) for page in pages]
         displaced = any(len(some) < size <= len(page) for some, page in zip(kept, pages, strict=True))
         return Hits(ranked(chain.from_iterable(kept)), list(dict.fromkeys(crowded)), displaced)
 
-    def first_page(self, areas: Sequence[Area], keep: Keep) -> list[Record]:
+    def first_page(self, among: Listing) -> list[Record]:
         """List one page of each area, unranked. Such records have no score, so none meets a `min_score`."""
-
-        def ask(area: Area) -> list[Record]:
-            pages = self.transport.pages(
-                "ListMemoryRecords", "memoryRecordSummaries", metadataFilters=self._filters, **area.parameter
-            )
-            return [read_record(stored, self.layout) for stored in next(pages)]
-
-        return [] if self._min_score else list(filter(keep, chain.from_iterable(threads.each(ask, areas))))
+        pages = [] if self._min_score else threads.each(among.fetch, among.areas)
+        return [record for records, _ in pages for record in records]
 
     def _check(self, top_k: int) -> None:
         arguments.count(top_k, "top_k", 1, PAGE)

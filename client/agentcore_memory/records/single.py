@@ -9,19 +9,19 @@ from agentcore_memory.records import bulk, writes
 from agentcore_memory.records.model import Record, read_record
 from agentcore_memory.records.values import Preference
 from agentcore_memory.service.transport import Transport
-from agentcore_memory.spec.layout import Layout, checked_namespace
+from agentcore_memory.spec.layout import checked_namespace
 
 R = TypeVar("R")
 
 _ERRORS: dict[int | None, type[ServiceError]] = {400: Rejected, 403: AccessDenied, 404: NotFound}
 
 
-def read(transport: Transport, layout: Layout, id: str, namespace: str) -> Record:
+def read(transport: Transport, id: str, namespace: str) -> Record:
     """The record, with its expiry."""
 
     def send(spelling: str) -> Record:
         reply = transport.call("GetMemoryRecord", paced=True, memoryRecordId=id, namespace=spelling)
-        return read_record(reply["memoryRecord"], layout)
+        return read_record(reply["memoryRecord"], transport.layout)
 
     return _in_either_spelling(send, namespace)
 
@@ -35,9 +35,9 @@ def delete(transport: Transport, id: str, namespace: str) -> None:
     _in_either_spelling(send, namespace)
 
 
-def update(transport: Transport, layout: Layout, id: str, namespace: str, text: str | Preference) -> None:
+def update(transport: Transport, id: str, namespace: str, text: str | Preference) -> None:
     """Replace the record's text. It is read first only if its namespace does not show its kind."""
-    kind = layout.kind_at(namespace) or read(transport, layout, id, namespace).kind
+    kind = transport.layout.kind_at(namespace) or read(transport, id, namespace).kind
 
     def send(spelling: str) -> None:
         with plain_errors():

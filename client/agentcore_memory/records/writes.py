@@ -3,51 +3,42 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 from agentcore_memory import arguments
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.records.bulk import CREATE, Bulk, BulkResult, Write
-from agentcore_memory.records.delays import LISTING_LAG
 from agentcore_memory.records.model import NewRecord, Record, RecordUpdate, Ttl
 from agentcore_memory.records.values import Preference, parse
-from agentcore_memory.service.metadata import (
-    SYSTEM_PREFIX,
-    WIRE_MEMBERS,
-    MetadataValue,
-    label,
-    write_value,
-)
 from agentcore_memory.service.transport import Transport
-from agentcore_memory.service.wire import Json, now
+from agentcore_memory.service.wire import SYSTEM_PREFIX, Json, MetadataValue, label, now, write_value
 from agentcore_memory.spec.layout import Layout, checked_namespace
+from agentcore_memory.spec.strategies import LISTING_LAG
+
+Notes = str | NewRecord | Iterable[str | NewRecord]
+
+_WIRE_MEMBERS = {"string": "stringValue", "string_list": "stringListValue", "number": "numberValue"}
 
 
 def remember(
-    transport: Transport,
-    layout: Layout,
-    records: str | NewRecord | Iterable[str | NewRecord],
-    place: Callable[[NewRecord], str],
-    ttl_days: Ttl,
-    idempotency_key: str | None,
+    transport: Transport, records: Notes, place: Callable[[NewRecord], str], ttl_days: Ttl, key: str | None
 ) -> BulkResult:
     """Create records, each in the namespace that `place` gives it."""
 
     def prepare(item: str | NewRecord) -> Write:
         record = item if isinstance(item, NewRecord) else NewRecord(item)
-        return creation(transport, layout, replace(record, namespace=place(record)), ttl_days)
+        return creation(transport, replace(record, namespace=place(record)), ttl_days)
 
     if isinstance(records, Mapping | bytes):
         raise InvalidInput(f"remember takes strings or NewRecords, not a {type(records).__name__}.")
     items = [records] if isinstance(records, str | NewRecord) else records
-    return Bulk(transport, CREATE, idempotency_key).run(items, prepare)
+    return Bulk(transport, CREATE, key).run(items, prepare)
 
 
-def creation(transport: Transport, layout: Layout, record: NewRecord, ttl_days: Ttl) -> Write:
+def creation(transport: Transport, record: NewRecord, ttl_days: Ttl) -> Write:
     """A new record, checked."""
     if not isinstance(record, NewRecord) or record.namespace is None:
         raise InvalidInput("Expected NewRecord(text, namespace=...).")
-    namespace = checked_namespace(record.namespace)
+    layout, namespace = transport.layout, checked_namespace(record.namespace)
     wire: Json = {
         "namespaces": [namespace],
         "content": _content(record.text),
@@ -56,14 +47,13 @@ def creation(transport: Transport, layout: Layout, record: NewRecord, ttl_days: 
     if record.metadata:
         wire["metadata"] = _metadata(layout, arguments.expect(record.metadata, Mapping, "metadata", "a dict"))
     if record.strategy is not None:
-        strategy = transport.strategy(record.strategy)
-        schema = {entry["key"] for entry in strategy.get("memoryRecordSchema", {}).get("metadataSchema", ())}
-        if dropped := sorted(wire.get("metadata", {}).keys() - schema):
+        strategy = transport.live().strategy(record.strategy)
+        if dropped := sorted(wire.get("metadata", {}).keys() - strategy.metadata_keys):
             raise InvalidInput(
                 f"The service would drop metadata {dropped}, which strategy {record.strategy!r} does not "
                 "declare. Declare the keys, or leave strategy= out."
             )
-        wire["memoryStrategyId"] = strategy["strategyId"]
+        wire["memoryStrategyId"] = strategy.id
     days = ttl_days if record.ttl_days == "default" else record.ttl_days
     if days == "default":  # AWS never gives a directly written record its strategy's TTL.
         home = layout.home_of(namespace, wire.get("memoryStrategyId"), False)
@@ -90,9 +80,7 @@ def update(layout: Layout, change: RecordUpdate, ttl_days: Ttl) -> Write:
     # Whether the service merges metadata or replaces it is not documented. Sending all suits both.
     if metadata := {**record.metadata, **added}:
         wire["metadata"] = _metadata(layout, metadata)
-    expiry = (
-        None if ttl_days == "default" else ("action", "REMOVE") if ttl_days is None else _expiry(ttl_days)
-    )
+    expiry = None if ttl_days == "default" else _expiry(ttl_days)
     return Write(wire, (record.namespace, namespace), expiry, _on_missing(record))
 
 
@@ -131,7 +119,9 @@ def _on_missing(record: Record) -> str:
     return "retry" if now() - record.created_at < LISTING_LAG else "fail"
 
 
-def _expiry(days: int) -> tuple[str, int]:
+def _expiry(days: int | None) -> tuple[str, str | int]:
+    if days is None:
+        return "action", "REMOVE"
     return "recordExpiryDurationDays", arguments.count(days, "ttl_days", 31)
 
 
@@ -142,13 +132,13 @@ def _content(text: str) -> dict[str, str]:
     return {"text": text}
 
 
-def _metadata(layout: Layout, metadata: Mapping[str, MetadataValue]) -> dict[str, Any]:
+def _metadata(layout: Layout, metadata: Mapping[str, MetadataValue]) -> Json:
     if len(metadata) > 20:
         raise InvalidInput("A record takes at most 20 metadata keys.")
     wire = {label(key, "A metadata key", 128): write_value(key, v) for key, v in metadata.items()}
     if any(key.startswith(SYSTEM_PREFIX) for key in wire):
         raise InvalidInput(f"Metadata keys that start with {SYSTEM_PREFIX} are the service's own.")
     for key in layout.spec.index:
-        if key.name in wire and WIRE_MEMBERS[key.type] not in wire[key.name]:
+        if key.name in wire and _WIRE_MEMBERS[key.type] not in wire[key.name]:
             raise InvalidInput(f"Metadata {key.name!r} is indexed as a {key.type}: give it one.")
     return wire

@@ -1,7 +1,6 @@
 """botocore's exceptions as ours: what failed, on which memory, and the likely fix."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ from botocore import exceptions as aws
 from botocore.parsers import ResponseParserError
 
 from agentcore_memory import errors
+from agentcore_memory.service.wire import without_values
 
 _GRANTS = {
     "read": "GetEvent ListEvents ListSessions GetMemoryRecord ListMemoryRecords RetrieveMemoryRecords",
@@ -26,7 +26,6 @@ _BAD_CREDENTIALS = ("ExpiredToken", "UnrecognizedClient", "InvalidSignature", "I
 _GARBLED = (json.JSONDecodeError, ResponseParserError)
 _THROTTLING = ("Throttl", "Throughput", "LimitExceeded", "SlowDown")
 _PASSING = ("RetryableConflictException", "RequestTimeout")
-_ECHOED_VALUE = re.compile(r"(?<=Value )'.*'(?= at ')", re.DOTALL)
 
 
 @contextmanager
@@ -50,11 +49,6 @@ def translated(operation: str, target: str) -> Iterator[None]:
     except aws.BotoCoreError as error:
         message = f"{operation} on {target} failed: {error}. Check the AWS credentials and settings."
         raise errors.ConfigurationError(message) from error
-
-
-def without_values(message: str) -> str:
-    """The service's message, less the request values that it quotes."""
-    return _ECHOED_VALUE.sub("(withheld)", message)
 
 
 def _refusal(error: aws.ClientError, operation: str, target: str) -> errors.ServiceError:

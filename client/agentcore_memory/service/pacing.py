@@ -9,7 +9,7 @@ from functools import lru_cache
 from agentcore_memory import arguments
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.service import policy
-from agentcore_memory.service.processes import per_process
+from agentcore_memory.service.threads import per_process
 
 DEFAULT_QUOTAS: Mapping[str, float] = {
     "CreateEvent": 200,
@@ -63,16 +63,16 @@ class Pacer:
 
 
 class Quotas:
-    """One pacer per quota."""
+    """One pacer per quota. Unless `always`, only bulk work and throttled requests wait for a turn."""
 
-    def __init__(self, overrides: Mapping[str, float]) -> None:
+    def __init__(self, overrides: Mapping[str, float], *, always: bool = False) -> None:
         for name, rate in arguments.expect(overrides, Mapping, "quotas", "a dict").items():
             if name not in DEFAULT_QUOTAS or not (isinstance(rate, int | float) and rate > 0):
                 raise InvalidInput(
                     f"quotas takes positive requests a second for any of {', '.join(DEFAULT_QUOTAS)}; "
                     f"got {name}={rate}."
                 )
-        self.rates = {**DEFAULT_QUOTAS, **overrides}
+        self.rates, self.always = {**DEFAULT_QUOTAS, **overrides}, always
         self._pacers = {name: Pacer(rate) for name, rate in self.rates.items()}
         self._session_pacer = lru_cache(4096)(lambda name, *session: Pacer(self.rates[name]))
 

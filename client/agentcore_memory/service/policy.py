@@ -6,16 +6,20 @@ A deadline and a cancellation are context variables, so they follow work onto it
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from threading import Event
+from typing import TypeVar
 
-from agentcore_memory.errors import DeadlineExceeded
+from agentcore_memory.errors import DeadlineExceeded, ServiceError, Throttled, Unavailable
 
-ATTEMPTS = 5
+R = TypeVar("R")
+
+RETRIES = 4
+STALE = "ConnectionClosedError"
+"""The code of a request that was lost to an idle connection, which does not count as its only try."""
 
 _FIRST_BACKOFF = 0.2
 _LONGEST_BACKOFF = 8.0
@@ -61,21 +65,35 @@ def pause(seconds: float = 0) -> None:
         raise CancelledError
 
 
-@dataclass
 class Attempts:
     """The tries at one piece of work, whether a whole request failed or only some of its records."""
 
-    allowed: int
-    made: int = 1
-    throttled: bool = False
-    """If so, further tries queue for the quota."""
-    unanswered: bool = False
-    """Whether an earlier try may have been carried out without our hearing of it."""
+    def __init__(self, allowed: int) -> None:
+        self._allowed, self._made = allowed, 1
+        self.throttled = False  # If so, further tries queue for the quota.
+        self.unanswered = False  # If so, an earlier try may have been carried out without our hearing of it.
+
+    def run(self, send: Callable[[], R]) -> R:
+        """Send a request until it works, is refused, or has had all its tries."""
+        while True:
+            try:
+                return send()
+            except ServiceError as error:
+                error.retried = self.unanswered
+                self.throttled |= isinstance(error, Throttled)
+                self.unanswered |= isinstance(error, Unavailable)
+                if error.code == STALE:
+                    self._allowed = max(self._allowed, 2)
+                if isinstance(error, Throttled | Unavailable) and self.again():
+                    continue
+                if isinstance(error, Throttled) and error.retried:  # "Throttled" would say: not stored.
+                    raise Unavailable(str(error), error.operation, error.code, retried=True) from None
+                raise
 
     def again(self) -> bool:
         """Back off and say yes, if another try is allowed."""
-        if self.made >= self.allowed:
+        if self._made >= self._allowed:
             return False
-        pause(random.uniform(0.5, 1) * min(_FIRST_BACKOFF * 2 ** (self.made - 1), _LONGEST_BACKOFF))
-        self.made += 1
+        pause(random.uniform(0.5, 1) * min(_FIRST_BACKOFF * 2 ** (self._made - 1), _LONGEST_BACKOFF))
+        self._made += 1
         return True

@@ -1,5 +1,6 @@
 """Concurrent work. Each job has a thread of its own, so none waits behind another or holds up the exit."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,10 +12,24 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from agentcore_memory.service import policy
-from agentcore_memory.service.processes import per_process
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def per_process(make: Callable[[], T]) -> Callable[[], T]:
+    """A function that returns this process's own `make()`.
+
+    A child that used its parent's socket would read replies meant for others, and a lock that was held at
+    the fork would stay held. This goes by the process id, since some servers fork without telling Python.
+    """
+    made: dict[int, T] = {}
+
+    def get() -> T:
+        process = os.getpid()
+        return made[process] if process in made else made.setdefault(process, make())
+
+    return get
 
 
 def _spawn(job: Callable[[], None]) -> None:

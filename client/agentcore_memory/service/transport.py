@@ -1,97 +1,114 @@
-"""Requests to one memory, in the service's own terms."""
+"""One memory as the rooms above see it: requests in the service's own terms, and what is known of it."""
 
 import threading
 import uuid
 from collections.abc import Iterator
-from copy import copy
-from datetime import datetime
+from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from agentcore_memory.errors import ConfigurationError, NotFound
-from agentcore_memory.service import replies, wire
-from agentcore_memory.service.clients import CONTROL_PLANE, DATA_PLANE, Clients, Role
-from agentcore_memory.service.clock import ServiceClock
+from agentcore_memory.errors import NotFound, ServiceError
 from agentcore_memory.service.pacing import Quotas
 from agentcore_memory.service.policy import Attempts
-from agentcore_memory.service.processes import per_process
-from agentcore_memory.service.wire import Json
+from agentcore_memory.service.threads import per_process
+from agentcore_memory.service.wire import CONTROL_PLANE, DATA_PLANE, Json
+from agentcore_memory.spec.ids import IdStyle
+from agentcore_memory.spec.layout import Layout
+from agentcore_memory.spec.live import LiveMemory
+from agentcore_memory.spec.memory import MemorySpec
+from agentcore_memory.spec.templates import slashed
+
+if TYPE_CHECKING:
+    from agentcore_memory.service.clients import Clients, Role
 
 _TAKE_TOKENS = ("CreateEvent", "IngestData", "BatchCreateMemoryRecords", "StartMemoryExtractionJob")
+_IDS = ("actorId", "sessionId", "eventId", "memoryRecordId")
+_ANSWERS = {
+    "CreateEvent": "event",
+    "GetEvent": "event",
+    "ListEvents": "events",
+    "ListActors": "actorSummaries",
+    "ListSessions": "sessionSummaries",
+    "GetMemoryRecord": "memoryRecord",
+    "ListMemoryRecords": "memoryRecordSummaries",
+    "RetrieveMemoryRecords": "memoryRecordSummaries",
+    "ListMemoryExtractionJobs": "jobs",
+}
+"""The member of each reply that holds what was asked for."""
 
 
 class Transport:
     """Data-plane operations by AWS's names, under the request policy and with our errors.
 
     Parameters are botocore's, less `memoryId`; None leaves one out. Replies are the JSON on the wire, so
-    times are epoch seconds.
+    times are epoch seconds. A copy shares everything, and may be given another `role` to sign as.
     """
 
-    def __init__(self, address: str, clients: Clients, quotas: Quotas, *, paced: bool = False) -> None:
-        self.address, self.clients, self.quotas = address, clients, quotas
+    def __init__(
+        self, address: str, clients: "Clients", quotas: Quotas, spec: MemorySpec | None, ids: IdStyle | None
+    ) -> None:
+        self.address, self.clients, self.quotas, self.now = address, clients, quotas, clients.now
         self.memory_id = address.rpartition("/")[2]
         self.role: Role | None = None
-        self._paced = paced
+        self._declared, self._ids = spec, ids
         self._target = f"memory {self.memory_id} in {clients.region}"
-        self._clock = ServiceClock()
-        self._describe_once, self._describing = cache(self.describe), per_process(threading.Lock)
+        self._layout = cache(self._lay_out)
+        self._live = cache(lambda: LiveMemory.parse(self.describe()))
+        self._describing = per_process(threading.Lock)
 
-    def as_role(self, role: Role) -> Self:
-        """A transport that shares everything with this one, but signs as `role`."""
-        assumed = copy(self)
-        assumed.role = role
-        return assumed
+    @property
+    def layout(self) -> Layout:
+        """Where the spec puts records, and whose each is."""
+        return self._layout()
 
-    def now(self) -> datetime:
-        """The time by the service's clock."""
-        return self._clock.now()
+    @property
+    def knows_spec(self) -> bool:
+        """Whether `layout` answers without a request."""
+        return self._declared is not None or self._live.cache_info().currsize > 0
 
     def call(
         self, operation: str, *, paced: bool = False, attempts: Attempts | None = None, **parameters: Any
     ) -> Json:
         """Send one request. It queues for its quota once it is throttled, or from the start if `paced`."""
-        from agentcore_memory.service.hooks import signer
-
         request = {"memoryId": self.address} | {k: v for k, v in parameters.items() if v is not None}
         if operation in _TAKE_TOKENS:  # Each try must carry the same one.
             request.setdefault("clientToken", str(uuid.uuid4()))
-        tries = attempts or self.clients.attempts()
+        tries, signer = attempts or self.clients.attempts(), self.role and self.clients.credentials(self.role)
 
-        def wait_for_turn() -> None:
-            if paced or self._paced or tries.throttled:
+        def send() -> Json:
+            if paced or self.quotas.always or tries.throttled:
                 self.quotas.wait(operation, request.get("actorId"), request.get("sessionId"))
+            return self.clients.send(DATA_PLANE, operation, request, self._target, signer=signer)
 
-        outer, sent_at = signer.set(self.role and self.clients.credentials(self.role)), wire.now()
-        try:
-            reply = self.clients.send(
-                DATA_PLANE,
+        reply = tries.run(send)
+        if operation in _ANSWERS and not _is_about(request, reply, _ANSWERS[operation]):
+            raise ServiceError(
+                f"{operation} got a reply that was meant for another request, and dropped it. Look for a "
+                "proxy or a connection that several processes share.",
                 operation,
-                request,
-                target=self._target,
-                attempts=tries,
-                wait_for_turn=wait_for_turn,
+                "MismatchedReply",
             )
-        finally:
-            signer.reset(outer)
-        if date := reply["ResponseMetadata"]["HTTPHeaders"].get("date"):
-            self._clock.observe(date, sent_at)
-        replies.check(operation, request, reply)
         return reply
 
-    def pages(self, operation: str, member: str, **parameters: Any) -> Iterator[list[Json]]:
-        """A listing. An empty page is not the end: only a missing token is."""
-        parameters.setdefault("maxResults", 100)
-        while True:
-            reply = self.call(operation, **parameters)
-            yield reply.get(member) or []
-            if not reply.get("nextToken"):
-                return
-            parameters |= {"nextToken": reply["nextToken"], "paced": True}
+    def page(self, operation: str, **parameters: Any) -> tuple[list[Json], str | None]:
+        """One page of a listing, and the token for the next. An empty page is not the end."""
+        defaults: Json = {"maxResults": 100, "paced": bool(parameters.get("nextToken"))}
+        reply = self.call(operation, **defaults | parameters)
+        return reply.get(_ANSWERS[operation]) or [], reply.get("nextToken") or None
 
-    def items(self, operation: str, member: str, **parameters: Any) -> Iterator[Json]:
+    def pages(self, operation: str, **parameters: Any) -> Iterator[list[Json]]:
+        """All pages of a listing, fetched as you go."""
+        while True:
+            items, token = self.page(operation, **parameters)
+            yield items
+            if not token:
+                return
+            parameters["nextToken"] = token
+
+    def items(self, operation: str, **parameters: Any) -> Iterator[Json]:
         """Everything in a listing, fetched as you go."""
-        return chain.from_iterable(self.pages(operation, member, **parameters))
+        return chain.from_iterable(self.pages(operation, **parameters))
 
     def delete(self, operation: str, **parameters: Any) -> None:
         """A retry finds nothing when the attempt before it worked and only its reply was lost."""
@@ -103,21 +120,31 @@ class Transport:
 
     def describe(self) -> Json:
         """The memory as GetMemory gives it now. This is the client's only control-plane call."""
-        request = {"memoryId": self.memory_id}
-        return dict(self.clients.send(CONTROL_PLANE, "GetMemory", request, target=self._target)["memory"])
+        reply = self.clients.call(CONTROL_PLANE, "GetMemory", self._target, memoryId=self.memory_id)
+        return dict(reply["memory"])
 
-    def description(self) -> Json:
-        """What `describe` gave when this was first called."""
+    def live(self) -> LiveMemory:
+        """The memory as it was when this was first called."""
         with self._describing():
-            return self._describe_once()
+            return self._live()
 
-    def strategy(self, name: str) -> Json:
-        """A strategy in the description."""
-        for strategy in self.description().get("strategies", ()):
-            if strategy["name"] == name:
-                return dict(strategy)
-        raise ConfigurationError(f"Memory {self.memory_id} has no strategy {name!r}: deploy it first.")
+    def _lay_out(self) -> Layout:
+        spec = self._declared or self.live().spec
+        spec = replace(spec, ids=self._ids) if self._ids else spec
+        return Layout(spec, lambda name: self.live().strategy(name).id)
 
-    def strategy_id(self, name: str) -> str:
-        """CloudFormation does not expose these, so no spec has them."""
-        return str(self.strategy(name)["strategyId"])
+
+def _is_about(request: Json, reply: Json, member: str) -> bool:
+    """The last defence against reading another actor's data: a reply must be about what was asked."""
+    if member not in reply:
+        return not reply.keys() & _ANSWERS.values()
+    found = reply[member] or []
+    items = found if isinstance(found, list) else [found]
+    asked = [(name, request[name]) for name in _IDS if name in request]
+    if any({item.get(name, id) for item in items} - {id} for name, id in asked):
+        return False
+    if not (path := request.get("namespace") or request.get("namespacePath")):
+        return True
+    start = slashed(path) if path.endswith("/") else slashed(path).rstrip("/")  # It may be taken as a prefix.
+    homes = {tuple(record.get("namespaces") or ()) for record in items} - {()}
+    return all(any(slashed(name).startswith(start) for name in names) for names in homes)

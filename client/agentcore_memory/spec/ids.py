@@ -170,3 +170,14 @@ def ledger_namespace(
     """Where the erasure of a subject is noted. The tenant's id is readable, since IAM fences by it."""
     digests = [sha256(id.encode()).hexdigest()[:32] for id in (actor_id, session_id) if id]
     return LEDGER + "".join(f"{part}/" for part in [tenant_id, *digests] if part)
+
+
+def ledger_namespaces_over(actor_id: str, session_id: str | None, *, multi_tenant: bool) -> list[str]:
+    """Where the ledger would note the erasure of this session, of its actor, and of their tenant."""
+    tenant_id = tenant_in(actor_id) if multi_tenant else None
+    namespaces = [ledger_namespace(tenant_id, actor_id)]
+    if session_id:
+        namespaces.append(ledger_namespace(tenant_id, actor_id, session_id))
+    if tenant_id:
+        namespaces.append(ledger_namespace(tenant_id))
+    return namespaces

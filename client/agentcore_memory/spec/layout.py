@@ -1,7 +1,7 @@
 """Where records live: the fewest requests that cover an actor or a tenant, and where a new one goes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -32,6 +32,13 @@ class Area(NamedTuple):
         """Whether a request for this area finds all that one for `other` would."""
         return self == other if self.exact else self.path == "/" or other.path.startswith(self.path)
 
+    def yields(self, namespace: str, areas: Sequence["Area"]) -> bool:
+        """Whether a record counts under this of `areas`. The service may list it for both spellings."""
+        if namespace.startswith(ids.LEDGER):
+            return False
+        home = Area(namespace, exact=True)
+        return len(areas) == 1 or self.covers(home) or not any(other.covers(home) for other in areas)
+
 
 def checked_namespace(namespace: str) -> str:
     """A caller's namespace, with both slashes."""
@@ -43,7 +50,7 @@ def checked_namespace(namespace: str) -> str:
     return slashed(namespace)
 
 
-def namespace_in(folder: str, namespace: str) -> str:
+def _namespace_in(folder: str, namespace: str) -> str:
     """A caller's namespace, which is relative to `folder` unless it starts with a slash."""
     absolute = arguments.expect(namespace, str, "A namespace", "a string").startswith("/")
     return checked_namespace(namespace if absolute else folder + namespace)
@@ -72,6 +79,23 @@ class Layout(Ownership):
             known = ", ".join(dict.fromkeys(home.name for home in self.homes))
             raise InvalidInput(f"There is no strategy named {strategy!r}. This memory has: {known}.")
         return homes
+
+    def place(self, values: Values, namespace: str | None, strategy: str | None) -> str:
+        """Where an actor's new record goes. `namespace` is relative to their root, or starts with a slash."""
+        if namespace is None:
+            path = self.namespace(self.default_home(strategy), values)
+        else:
+            path = _namespace_in(self.spec.root.fill(values), namespace)
+        if not self.owns(values, path):
+            raise InvalidInput(f"{path} would not be this actor's. Choose another, or use write_records().")
+        return path
+
+    def place_shared(self, tenant_id: str, namespace: str | None) -> str:
+        """Where a tenant's new record goes."""
+        folder = self.tenant_folder(tenant_id)
+        if not (path := _namespace_in(folder, namespace or "")).startswith(folder):
+            raise InvalidInput(f"{path} is not in this tenant's folder. Give a relative namespace.")
+        return path
 
     def default_home(self, strategy: str | None) -> Home:
         """Where an actor's new record goes if it names no namespace."""
@@ -143,6 +167,40 @@ class Layout(Ownership):
             chosen = known | dict(zip(choices, choice, strict=True))
             spellings = home.template.fill(chosen), home.template.as_written(chosen)
             yield from dict.fromkeys(map(_area_of, spellings))
+
+    def areas_named(self, namespace: str | None, subtree: str | None, strategy: str | None) -> list[Area]:
+        """Where to look for anyone's records, by a caller's arguments."""
+        homes = self.named(strategy)
+        if "*" in f"{namespace}{subtree}":
+            raise InvalidInput("The service has no wildcards. For all that is below a path, use subtree=.")
+        if namespace is not None and subtree is None:
+            return self.areas_at(namespace, subtree=False)
+        if subtree is not None and namespace is None:
+            return self.areas_at(subtree, subtree=True)
+        if strategy is not None and namespace is None:
+            return fewest(a for home in homes for a in self.areas_at(home.template.subtree({}), subtree=True))
+        raise InvalidInput("Give namespace= (exactly that one), subtree= (it and all below), or strategy=.")
+
+    def areas_within(
+        self, wider: Sequence[Area], strategies: Iterable[str | None], values: Values
+    ) -> list[Area]:
+        """An actor's areas in these strategies that are narrower than one of `wider`."""
+        homes = (home for name in strategies if wider for home in self.named(name) if home.private)
+        areas = (area for home in homes for area in self.areas_of(home, values))
+        return fewest(area for area in areas if any(other != area and other.covers(area) for other in wider))
+
+    def require_narrow(
+        self, crowded: Sequence[Area], strategies: Iterable[str | None], values: Values
+    ) -> None:
+        """Raise if a crowded area cannot be narrowed to the actor, so that their records may be missed."""
+        for home in (
+            home for name in strategies if crowded for home in self.named(name) if home.session_first
+        ):
+            if any(wider.covers(area) for area in self.areas_of(home, values) for wider in crowded):
+                raise ConfigurationError(
+                    f"Other actors' records crowd this one's out of a search of {home.template.text}. Put "
+                    f"{{actorId}} ahead of {{sessionId}}, or leave {home.name!r} out by limits= or strategy=."
+                )
 
     def areas_at(self, namespace: str, *, subtree: bool) -> list[Area]:
         """A caller's namespace or subtree, in each spelling that its records may have."""

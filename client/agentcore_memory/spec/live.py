@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from agentcore_memory.errors import ConfigurationError
 from agentcore_memory.spec.keys import WIRE_TYPES, IndexedKey, InferredKey, NamespaceVariable, StrictKey
 from agentcore_memory.spec.marker import Marker
 from agentcore_memory.spec.memory import MemorySpec
@@ -41,6 +42,8 @@ class LiveStrategy(NamedTuple):
     created_at: datetime | None
     destination: Destination | None
     """Where a self-managed strategy delivers."""
+    metadata_keys: frozenset[str]
+    """The service drops any other key from a record that is attributed to the strategy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +89,12 @@ class LiveMemory:
             key_types=_key_types(memory),
             omitted=tuple(_omitted(memory, spec)),
         )
+
+    def strategy(self, name: str) -> LiveStrategy:
+        """One of `strategies`, which must exist."""
+        if name not in self.strategies:
+            raise ConfigurationError(f"Memory {self.id} has no strategy {name!r}: deploy it first.")
+        return self.strategies[name]
 
     @property
     def declarable(self) -> MemorySpec:
@@ -153,7 +162,8 @@ def _state(live: _Json) -> LiveStrategy:
     target = live.get("configuration", {}).get("selfManagedConfiguration", {}).get("invocationConfiguration")
     destination = Destination(target["topicArn"], target["payloadDeliveryBucketName"]) if target else None
     status = live.get("status", "ACTIVE")
-    return LiveStrategy(live["strategyId"], _type(live), status, live.get("createdAt"), destination)
+    keys = frozenset(key.name for key in _schema(live, {}))
+    return LiveStrategy(live["strategyId"], _type(live), status, live.get("createdAt"), destination, keys)
 
 
 def _omitted(memory: _Json, spec: MemorySpec) -> Iterator[str]:

@@ -101,6 +101,13 @@ class MemorySpec(Plain):
         declared = (IndexedKey(k.name, k.type) for p in self.placements for k in p.metadata if k.indexed)
         return tuple(dict.fromkeys([*declared, *self.indexed_keys]))
 
+    @cached_property
+    def records_span_sessions(self) -> bool:
+        """Whether what an actor says in one conversation reaches all their others as records."""
+        strict = any(isinstance(key, StrictKey) for p in self.placements for key in p.metadata)
+        above_session = any(SESSION not in p.template.variables for p in self.placements)
+        return above_session and not (strict or self.namespace_variables)
+
     def actor_id(self, actor: Id, tenant: Id | None = None) -> WireId:
         """The `actorId` that the service sees for an actor."""
         if self.multi_tenant and tenant is None and isinstance(actor, str) and not isinstance(actor, WireId):
@@ -114,6 +121,18 @@ class MemorySpec(Plain):
         if not self.multi_tenant:
             raise InvalidInput("This memory has no tenants: drop tenant=, or declare multi_tenant=True.")
         return WireId(encode_tenant(styled(tenant, self.ids, TENANT_LIMIT, "tenant")))
+
+    def session_tags(
+        self, actor: Id | None, tenant: Id | None, actor_tag: str, tenant_tag: str
+    ) -> dict[str, str]:
+        """The tags by which IAM confines a role to an actor or a tenant."""
+        tags = {} if tenant is None else {tenant_tag: str(self.tenant_id(tenant))}
+        if actor is not None:
+            wire_id = str(self.actor_id(actor, tenant))
+            if self.multi_tenant and "/" in wire_id:
+                tags[tenant_tag], _, wire_id = wire_id.partition("/")
+            tags[actor_tag] = wire_id
+        return tags
 
     def actor_of(self, wire_id: str) -> tuple[Id, Id | None]:
         """The actor and the tenant that `actor_id` turns into `wire_id`."""

@@ -6,6 +6,7 @@ so a new type needs a class here, a place in `BuiltIn`, and its export.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import ClassVar, Literal, get_args
 
 from agentcore_memory.spec.keys import InferredKey, StrictKey
@@ -15,6 +16,9 @@ RecordKind = Literal["fact", "preference", "summary", "episode", "reflection", "
 
 AWS_PER_ACTOR = "/strategies/{memoryStrategyId}/actors/{actorId}/"
 AWS_PER_SESSION = AWS_PER_ACTOR + "sessions/{sessionId}/"
+
+LISTING_LAG = timedelta(minutes=2)
+"""How long AWS has been seen to take before a new record is listed, or can be changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,8 @@ class Extracting(Plain):
     """Where AWS puts its records when a template gives no namespace."""
     ttl_group: ClassVar[str]
     """The service makes all strategies of a group share one TTL."""
+    delay: ClassVar[timedelta] = timedelta(minutes=3) + LISTING_LAG
+    """From an event until its records are listed."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -139,6 +145,7 @@ class Episodic(Extracting):
     wire_types = ("EPISODIC", "EPISODIC_OVERRIDE")
     aws_namespace = AWS_PER_SESSION
     ttl_group = "session"
+    delay = timedelta(minutes=30) + LISTING_LAG  # An episode waits for the conversation to end.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,6 +162,7 @@ class Unrecognised(Extracting):
     kind = "other"
     folder = ""
     steps = ()
+    delay = Episodic.delay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +179,11 @@ class SelfManaged(Plain):
     """Run once the session has been quiet for this long."""
     context_window: int | None = None
     """How many earlier messages come with each delivery."""
+
+    @property
+    def delay(self) -> timedelta:
+        """From an event until its records are listed."""
+        return Extracting.delay + timedelta(seconds=self.after_idle_seconds or 0)
 
 
 BuiltIn = Semantic | UserPreference | Summary | Episodic

@@ -37,7 +37,7 @@ def messages(
 
 def _rows(event: format.Line, people: People, left_out: Counter[str]) -> Iterator[dict[str, Any]]:
     try:
-        said, notes = payloads.decode_with_notes(event["payload"])
+        said, notes = payloads.decode(event["payload"])
     except MALFORMED:
         raise InvalidInput("The payload is not one that ListEvents returns.") from None
     actor = WireId(people.actor(event["actor"]))
