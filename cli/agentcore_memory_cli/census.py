@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from agentcore_memory import Actor, Memory, Record
 from agentcore_memory.records.filters import Filters
-from agentcore_memory.records.search import PAGE, ranked
+from agentcore_memory.records.listing import PAGE
+from agentcore_memory.records.search import ranked
 from agentcore_memory.service import threads
 from agentcore_memory.spec import ids
 

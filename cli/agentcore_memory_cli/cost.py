@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.recall import freshness
-from agentcore_memory.records.search import PAGE
+from agentcore_memory.records.listing import PAGE
 from agentcore_memory.service.pacing import DEFAULT_QUOTAS
 
 __all__ = ["Estimate", "Line", "Load", "Traffic", "Usage", "estimate"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agentcore_memory import Memory, SelfManaged
-from agentcore_memory.records.search import PAGE
+from agentcore_memory.records.listing import PAGE
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.layout import Layout, fewest
 from agentcore_memory.spec.templates import ACTOR

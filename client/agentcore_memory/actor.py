@@ -14,7 +14,7 @@ from agentcore_memory.conversation.sessions import WITH_EVENTS, listed_sessions,
 from agentcore_memory.erasure.erasable import Erasable
 from agentcore_memory.erasure.subject import Subject, subject_of
 from agentcore_memory.errors import InvalidInput, NotFound
-from agentcore_memory.records import jobs, search, single, writes
+from agentcore_memory.records import jobs, listing, search, single, writes
 from agentcore_memory.records.bulk import BulkResult
 from agentcore_memory.records.filters import Filters
 from agentcore_memory.records.model import NewRecord, Record, Ttl
@@ -81,14 +81,14 @@ class Actor(Erasable):
 
     def records(self, *, strategy: str | None = None, where: Filters = ()) -> Iterator[Record]:
         """Every record that is this actor's, fetched as you go."""
-        return iter(search.of_actor(self._transport, self.namespace_values, strategy, where))
+        return iter(listing.of_actor(self._transport, self.namespace_values, strategy, where))
 
     def records_page(
         self, *, cursor: str | None = None, size: int = 20, strategy: str | None = None, where: Filters = ()
     ) -> Page[Record]:
         """`records`, up to 100 at a time. Pass the same `strategy` and `where` with each cursor."""
-        listing = search.of_actor(self._transport, self.namespace_values, strategy, where)
-        return listing.page((self.wire_id, strategy), cursor, size)
+        own = listing.of_actor(self._transport, self.namespace_values, strategy, where)
+        return own.page((self.wire_id, strategy), cursor, size)
 
     def record(self, id: str, *, namespace: str) -> Record:
         """One of this actor's records. Like the next two, it raises `NotFound` for anyone else's."""
@@ -162,7 +162,7 @@ class Actor(Erasable):
         if timeout is None:
             timeout = min((each.delay for each in awaited), default=LISTING_LAG).total_seconds()
         arguments.number(timeout, "timeout, in seconds,")
-        find = partial(search.of_actor, self._transport, self.namespace_values, strategy)
+        find = partial(listing.of_actor, self._transport, self.namespace_values, strategy)
         return jobs.wait_for_records(self._transport, self.wire_id, find, since, timeout)
 
     def _subject(self) -> Subject:

@@ -12,7 +12,7 @@ from agentcore_memory.actor import Actor
 from agentcore_memory.conversation.sessions import listed_actors
 from agentcore_memory.erasure.redrive import Redrive, redrive
 from agentcore_memory.errors import ConfigurationError, InvalidInput
-from agentcore_memory.records import bulk, search, single, writes
+from agentcore_memory.records import bulk, listing, search, single, writes
 from agentcore_memory.records.bulk import BulkResult
 from agentcore_memory.records.filters import Filters
 from agentcore_memory.records.jobs import FailedJob, failed_jobs
@@ -152,10 +152,8 @@ class Memory:
         where: Filters = (),
     ) -> list[Record]:
         """Anyone's best matches: in exactly `namespace`, in a `subtree`, or of a `strategy`."""
-        searching = search.Search(self.transport, query, where, min_score)
-        return searching.for_anyone(
-            search.of_anyone(self.transport, namespace, subtree, strategy), top_k, strategy
-        )
+        among = listing.of_anyone(self.transport, namespace, subtree, strategy)
+        return search.Search(self.transport, query, where, min_score).for_anyone(among, top_k, strategy)
 
     def records(
         self,
@@ -166,7 +164,7 @@ class Memory:
         where: Filters = (),
     ) -> Iterator[Record]:
         """Every record, whoever's it is, fetched as you go. `subtree="/"` is the whole memory."""
-        return iter(search.of_anyone(self.transport, namespace, subtree, strategy, where))
+        return iter(listing.of_anyone(self.transport, namespace, subtree, strategy, where))
 
     def record(self, id: str, *, namespace: str) -> Record:
         """One record, with its expiry. IAM needs the namespace; a wrong one is `NotFound`."""
@@ -220,7 +218,9 @@ class Memory:
             raise InvalidInput(f"per_second must be positive, not {per_second!r}.")
         given = self.failed_jobs() if jobs is None else arguments.several(jobs, "jobs")
         listed = [arguments.expect(job, FailedJob, "A job", "one from failed_jobs()") for job in given]
-        return redrive(self.transport, listed, jobs is None, per_second, progress)
+        return redrive(
+            self.transport, listed, only_retryable=jobs is None, per_second=per_second, progress=progress
+        )
 
     def changes(
         self, stream_arn: str | None = None, *, from_start: bool = False, follow: bool = True

@@ -40,7 +40,6 @@ class Session(Erasable):
         self.created_at = created_at
         """Known on handles from `Actor.sessions`."""
         self._timeline = Timeline(actor.memory.transport, actor.wire_id, self.wire_id)
-        self._branch_checked = True
 
     def __repr__(self) -> str:
         return f"Session({self.id!r}, branch={self._timeline.branch!r})"
@@ -64,16 +63,21 @@ class Session(Erasable):
         first = [] if user is None else [Message("user", user)]
         last = [] if assistant is None else [Message("assistant", assistant)]
         said_at = None if timestamp is None else arguments.aware(timestamp)
-        extraction = self._layout.extraction(self.actor.variables) if extract else None
-        key, said = arguments.checked_key(idempotency_key), [*first, *messages, *last]
-        if not self._branch_checked:
-            writing.check_branch(self._timeline)
-        event = writing.store(
-            self._timeline, said, metadata or {}, extraction=extraction, key=key, timestamp=said_at
+        new = writing.NewEvent(
+            [*first, *messages, *last],
+            metadata or {},
+            extraction=self._layout.extraction(self.actor.variables) if extract else None,
+            said_at=said_at,
+            position=said_at,
+            root_id=self._timeline.root.id if self._timeline.root else None,
+            key=arguments.checked_key(idempotency_key),
         )
+        if not self._timeline.checked:
+            writing.check_branch(self._timeline)
+        event = writing.store(self._timeline, new)
         if extract:
             note_write(self._timeline, event.timestamp if timestamp is None else None)
-        self._timeline, self._branch_checked = replace(self._timeline, root=None), True
+        self._timeline = replace(self._timeline, root=None, checked=True)
         return event
 
     def turns(self, last: int | None = None) -> list[Turn]:
@@ -171,6 +175,5 @@ class Session(Erasable):
     def _on_branch(self, name: ids.Id, root: Event | None) -> Session:
         as_listed = ids.decode(ids.encode(name, ids.SESSION_LIMIT, "branch name"), ids.SESSION_LIMIT)
         handle = copy(self)
-        handle._timeline = replace(self._timeline, branch=as_listed, root=root)
-        handle._branch_checked = as_listed == MAIN
+        handle._timeline = replace(self._timeline, branch=as_listed, root=root, checked=as_listed == MAIN)
         return handle

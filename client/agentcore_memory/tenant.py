@@ -9,7 +9,7 @@ from agentcore_memory.actor import Actor
 from agentcore_memory.erasure.erasable import Erasable
 from agentcore_memory.erasure.subject import Subject
 from agentcore_memory.errors import InvalidInput
-from agentcore_memory.records import search, writes
+from agentcore_memory.records import listing, writes
 from agentcore_memory.records.bulk import BulkResult
 from agentcore_memory.records.filters import Filters, for_records
 from agentcore_memory.records.model import NewRecord, Record, Ttl
@@ -57,12 +57,10 @@ class Tenant(Erasable):
     def records(self, *, only_shared: bool = False, where: Filters = ()) -> Iterator[Record]:
         """Every record of the tenant and of its actors; with `only_shared`, those that `remember` wrote."""
         if not only_shared:
-            return iter(search.of_tenant(self._transport, self.wire_id, where))
-        folder, filters = (
-            Area(self._layout.tenant_folder(self.wire_id)),
-            for_records(where, self._layout.spec),
-        )
-        return iter(search.Listing(self._transport, [folder], lambda record: record.shared, filters))
+            return iter(listing.of_tenant(self._transport, self.wire_id, where))
+        folder = Area(self._layout.tenant_folder(self.wire_id))
+        filters = for_records(where, self._layout.spec)
+        return iter(listing.Listing(self._transport, [folder], lambda record: record.shared, filters))
 
     def _subject(self) -> Subject:
         return Subject(self.wire_id)

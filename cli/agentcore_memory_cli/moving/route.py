@@ -5,7 +5,7 @@ from functools import cached_property
 from math import inf
 
 from agentcore_memory import InvalidInput, Memory, Record
-from agentcore_memory.records import search
+from agentcore_memory.records import listing
 from agentcore_memory.spec.homes import Home, strategy_name
 from agentcore_memory.spec.layout import Area, checked_namespace, fewest
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
@@ -41,7 +41,7 @@ class Route:
         areas = [Area(above), Area(self._old.text, exact=True)] if not self._old.variables else [Area(above)]
         if not self._old.text.startswith("/"):  # The service may have stored it as it was written.
             areas.append(Area(above.removeprefix("/") or "/"))
-        return iter(search.Listing(self._memory.transport, fewest(areas)))
+        return iter(listing.Listing(self._memory.transport, fewest(areas)))
 
     def destination(self, record: Record) -> str | None:
         """The record's new namespace, or None if it stays. It raises for one that cannot be moved safely."""

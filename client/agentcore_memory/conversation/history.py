@@ -45,6 +45,8 @@ class Timeline:
     branch: ids.Id = MAIN
     root: Event | None = None
     """The event that the branch forks from, until it has one of its own."""
+    checked: bool = True
+    """False for a branch that a caller has named, until it is known to be the one that they mean."""
 
     @property
     def address(self) -> wire.Json:
@@ -71,11 +73,13 @@ class Timeline:
         self.saw(event.position)
         return event
 
-    def events(self, branches: str, **options: Any) -> Iterator[Event]:
+    def events(
+        self, branches: str, filters: list[wire.Json] | None = None, payloads: bool = True
+    ) -> Iterator[Event]:
         """The branch's `own` events, those of its `ancestry` too, or `all`; newest first, as you go."""
         token = None
         while True:
-            events, token = self.page(branches, 100, token, **options)
+            events, token = self.page(branches, 100, token, filters, payloads)
             yield from sorted(events, key=position, reverse=True)
             if not token:
                 return
@@ -83,7 +87,7 @@ class Timeline:
     def branches(self) -> list[Branch]:
         """Every branch of the conversation that has events, oldest first."""
         by_name: dict[ids.Id, list[Event]] = {}
-        for event in sorted(self.events("all", includePayloads=False), key=position):
+        for event in sorted(self.events("all", payloads=False), key=position):
             by_name.setdefault(event.branch, []).append(event)
         return [
             Branch(name, next((event.root_id for event in events if event.root_id), None), len(events))
@@ -96,19 +100,19 @@ class Timeline:
         size: int,
         token: str | None,
         filters: list[wire.Json] | None = None,
-        **options: Any,
+        payloads: bool = True,
     ) -> tuple[list[Event], str | None]:
-        """One request's events, and the token for the next. `options` are those of ListEvents."""
+        """One request's events, and the token for the next."""
         if branches == "ancestry" and (root := self.root):
             parent = replace(self, branch=root.branch, root=None)
-            events, token = parent.page(branches, size, token, filters, **options)
+            events, token = parent.page(branches, size, token, filters, payloads)
             return [event for event in events if position(event) <= position(root)], token
         wire_filter: wire.Json = {"eventMetadata": filters} if filters else {}
         # Filtered reads can lag, so the main branch is picked out here instead.
         if branches != "all" and self.branch != MAIN:
             name = ids.encode(self.branch, ids.SESSION_LIMIT)
             wire_filter["branch"] = {"name": name, "includeParentBranches": branches == "ancestry"}
-        request = {"includePayloads": True, "filter": wire_filter or None, **self.address, **options}
+        request = self.address | {"includePayloads": payloads, "filter": wire_filter or None}
         listed, token = self.transport.page("ListEvents", maxResults=size, nextToken=token, **request)
         if events := list(map(read_event, listed)):
             self.saw(max([event.position for event in events]))

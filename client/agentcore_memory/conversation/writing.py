@@ -1,7 +1,7 @@
 """Adding events to a conversation, and replacing what one says."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from agentcore_memory import arguments
@@ -15,43 +15,50 @@ from agentcore_memory.spec import ids
 _NOTICEABLE = timedelta(seconds=5)
 
 
-def store(
-    timeline: Timeline,
-    messages: Sequence[Message],
-    metadata: Mapping[str, str],
-    *,
-    extraction: wire.Json | None,
-    key: str | None,
-    timestamp: datetime | None,
-    replacing: Event | None = None,
-) -> Event:
-    """Add an event to the timeline's branch. `extraction` is what extraction needs, or None to skip it."""
-    if SKIPPED in arguments.expect(metadata, Mapping, "metadata", "a dict"):
+@dataclass(frozen=True)
+class NewEvent:
+    """An event to store."""
+
+    messages: Sequence[Message]
+    metadata: Mapping[str, str]
+    extraction: wire.Json | None
+    """What a request that feeds extraction must carry; None to skip extraction."""
+    said_at: datetime | None
+    position: datetime | None
+    """None for the end of the conversation."""
+    root_id: str | None
+    key: str | None
+
+
+def store(timeline: Timeline, new: NewEvent) -> Event:
+    """Add an event to the timeline's branch."""
+    if SKIPPED in arguments.expect(new.metadata, Mapping, "metadata", "a dict"):
         raise InvalidInput(f"The metadata key {SKIPPED!r} is reserved: pass extract=False instead.")
-    transport, said_at = timeline.transport, timestamp or timeline.transport.now()
-    position = replacing.position if replacing else timestamp or timeline.next_position(said_at)
-    root_id = replacing.root_id if replacing else timeline.root and timeline.root.id
+    transport, metadata = timeline.transport, dict(new.metadata)
+    said_at = new.said_at or transport.now()
+    position = new.position or timeline.next_position(said_at)
     notes: wire.Json = {"at": said_at.timestamp()} if position - said_at > _NOTICEABLE else {}
-    if extraction is None and len(metadata) < wire.EVENT_KEYS:
-        metadata = {**metadata, SKIPPED: "1"}
-    elif extraction is None:
+    if new.extraction is None and len(metadata) < wire.EVENT_KEYS:
+        metadata[SKIPPED] = "1"
+    elif new.extraction is None:
         notes["skipped"] = True
     name = ids.encode(timeline.branch, ids.SESSION_LIMIT)
+    branch = {"name": name} | ({"rootEventId": new.root_id} if new.root_id else {})
     request: wire.Json = {
-        "payload": payloads.encode(messages, notes),
+        "payload": payloads.encode(new.messages, notes),
         "metadata": wire.event_metadata(metadata),
         "eventTimestamp": position,
-        "branch": None if name == MAIN else {"name": name} | ({"rootEventId": root_id} if root_id else {}),
-        "clientToken": key and wire.token(transport.memory_id, timeline.address, name, key),
+        "branch": None if name == MAIN else branch,
+        "clientToken": new.key and wire.token(transport.memory_id, timeline.address, name, new.key),
     }
-    request |= {"extractionMode": "SKIP"} if extraction is None else extraction
+    extraction = {"extractionMode": "SKIP"} if new.extraction is None else new.extraction
     sent_at = wire.now()
-    stored = transport.call("CreateEvent", **timeline.address, **request)["event"]
+    stored = transport.call("CreateEvent", **timeline.address, **request, **extraction)["event"]
     event = read_event(request | {member: value for member, value in stored.items() if value})
-    if key and abs(event.position - position) > MILLISECOND:  # A repeat: this is the earlier event.
+    if new.key and abs(event.position - position) > MILLISECOND:  # A repeat: this is the earlier event.
         event = read_event({"payload": request["payload"]} | stored)
     truly_sent_at = transport.now() - (wire.now() - sent_at)
-    if timestamp is None and event.timestamp - truly_sent_at > _NOTICEABLE:  # This machine's clock is fast.
+    if new.said_at is None and event.timestamp - truly_sent_at > _NOTICEABLE:  # This machine's clock is fast.
         event.timestamp = truly_sent_at
     timeline.saw(event.position)
     return event
@@ -62,9 +69,9 @@ def check_branch(timeline: Timeline) -> None:
     if timeline.root is None:
         if all(branch.name != timeline.branch for branch in timeline.branches()):
             raise InvalidInput(f"There is no branch named {timeline.branch!r}. Start one with fork().")
-    elif any(
-        e.root_id not in (None, timeline.root.id) for e in timeline.events("own", includePayloads=False)
-    ):
+        return
+    roots = {event.root_id for event in timeline.events("own", payloads=False)}
+    if roots - {None, timeline.root.id}:
         raise InvalidInput("A branch of this name forks from another event: choose another name.")
 
 
@@ -86,15 +93,16 @@ def redact(timeline: Timeline, event_id: str, message: int | None, replacement: 
         replace(_redacted(said, replacement) if message in (None, at) else said, original=None)
         for at, said in enumerate(old.messages)
     ]
-    new = store(
-        replace(timeline, branch=old.branch),
+    copy = NewEvent(
         messages or [Message("other", replacement)],
         old.metadata,
         extraction=None,
+        said_at=old.timestamp,
+        position=old.position,
+        root_id=old.root_id,
         key=wire.token("redact", event_id, message, replacement),
-        timestamp=old.timestamp,
-        replacing=old,
     )
+    new = store(replace(timeline, branch=old.branch), copy)
     timeline.transport.delete("DeleteEvent", **timeline.address, eventId=event_id)
     return new
 

@@ -78,9 +78,8 @@ class Account:
 def entries(transport: Transport, tenant_id: str | None = None) -> dict[str, list[Entry]]:
     """The whole ledger, or one tenant's part of it, by namespace."""
     found: dict[str, list[Entry]] = {}
-    for stored in transport.items(
-        "ListMemoryRecords", paced=True, namespacePath=ids.ledger_namespace(tenant_id)
-    ):
+    part = ids.ledger_namespace(tenant_id)
+    for stored in transport.items("ListMemoryRecords", paced=True, namespacePath=part):
         record = read_record(stored, transport.layout)
         found.setdefault(slashed(record.namespace), []).append(_entry(record))
     return found
@@ -89,11 +88,9 @@ def entries(transport: Transport, tenant_id: str | None = None) -> dict[str, lis
 def add(transport: Transport, texts: Mapping[str, str]) -> list[str]:
     """Store the texts of entries, which are given by namespace, and return their ids."""
     records = [NewRecord(text, namespace=namespace) for namespace, text in texts.items()]
+    batches = bulk.Bulk(transport, bulk.CREATE)
     with single.plain_errors():
-        result = bulk.Bulk(transport, bulk.CREATE).run(
-            records, lambda new: writes.creation(transport, new, None)
-        )
-    return result.ids or []
+        return batches.run(records, lambda record: writes.creation(transport, record, None)).ids or []
 
 
 def _entry(record: Record) -> Entry:

@@ -21,7 +21,7 @@ def request(transport: Transport, queue_url: str | None, subject: Subject) -> st
         )
     if transport.role:
         raise InvalidInput(
-            "The queue erases anyone, so it is not for a memory from assume(). Use the original."
+            "The queue erases anyone, so a memory from assume() cannot use it. Use the original."
         )
     body = json.dumps({"erase": 1, "memory": transport.memory_id, "subject": subject})
     sent = transport.clients.call("sqs", "SendMessage", QueueUrl=queue_url, MessageBody=body)

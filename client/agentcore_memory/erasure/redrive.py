@@ -33,13 +33,14 @@ class Redrive:
 def redrive(
     transport: Transport,
     jobs: Iterable[FailedJob],
+    *,
     only_retryable: bool,
-    rate: float,
+    per_second: float,
     progress: Callable[[int], object] | None,
 ) -> Redrive:
     """See `Memory.redrive`."""
     entries = lru_cache(1)(lambda period: ledger.entries(transport))
-    pacer, result = Pacer(rate), Redrive([], [], [])
+    pacer, result = Pacer(per_second), Redrive([], [], [])
     for job in jobs:
         if only_retryable and not job.retryable:
             result.skipped.append(job)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentcore_memory.conversation.sessions import WITH_EVENTS, listed_actors, listed_sessions
 from agentcore_memory.errors import AccessDenied, InvalidInput
-from agentcore_memory.records import search
+from agentcore_memory.records import listing
 from agentcore_memory.records.model import Record
 from agentcore_memory.service import threads, wire
 from agentcore_memory.service.transport import Transport
@@ -109,12 +109,11 @@ class Survey:
     def _named_records(self) -> Iterator[Record]:
         tenant_id, actor_id, session_id = self._subject
         if actor_id is None:
-            yield from search.of_tenant(self._transport, str(tenant_id))
+            yield from listing.of_tenant(self._transport, str(tenant_id))
             return
-        own = search.of_actor(
-            self._transport, {ACTOR: actor_id} | ({SESSION: session_id} if session_id else {})
-        )
-        for record in search.Listing(self._transport, own.areas):
+        values = {ACTOR: actor_id} | ({SESSION: session_id} if session_id else {})
+        own = listing.of_actor(self._transport, values)
+        for record in listing.Listing(self._transport, own.areas):
             if own.keep(record):
                 yield record
             elif not session_id and self._layout.may_own(actor_id, record.namespace, record.strategy_id):
@@ -125,7 +124,7 @@ class Survey:
         for home in (home for home in self._layout.homes if home.per_session and not home.private):
             values = {SESSION: self._subject.session_id} if self._subject.session_id else {}
             try:
-                for record in search.Listing(self._transport, list(self._layout.areas_of(home, values))):
+                for record in listing.Listing(self._transport, list(self._layout.areas_of(home, values))):
                     if self._layout.home_of(record.namespace, record.strategy_id) == home:
                         yield from self._if_only_theirs(record, home)
             except AccessDenied:

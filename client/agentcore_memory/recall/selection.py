@@ -8,8 +8,9 @@ from functools import lru_cache
 from agentcore_memory import arguments
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory.recall.ranking import by_worth, distinct
+from agentcore_memory.records.listing import PAGE, Listing
 from agentcore_memory.records.model import Record
-from agentcore_memory.records.search import PAGE, Listing, Search, ranked
+from agentcore_memory.records.search import Search, ranked
 from agentcore_memory.service import threads
 from agentcore_memory.spec.layout import Area
 from agentcore_memory.spec.ownership import Values
@@ -38,9 +39,8 @@ def select(search: Search, values: Values, limits: Limits) -> list[Record]:
         found = _matches(search, visible, values, kinds, caps)
     else:
         names = (name for name, kind in kinds.items() if kind == "preference")
-        found = search.first_page(
-            visible.at([a for name in names for a in search.layout.areas(values, name)])
-        )
+        areas = [area for name in names for area in search.layout.areas(values, name)]
+        found = search.first_page(visible.at(areas))
     return _capped(by_worth(search.query, ranked(found)), caps)
 
 
@@ -67,9 +67,8 @@ def _matches(
     records, full, _ = search.fetch(visible)
 
     counts = Counter(record.strategy for record in records)
-    search.layout.require_narrow(
-        full, [name for name in kinds if counts[name] < min(caps[name], _FEW)], values
-    )
+    few = [name for name in kinds if counts[name] < min(caps[name], _FEW)]
+    search.layout.require_narrow(full, few, values)
     at_risk = [name for name in kinds if search.layout.areas_within(full, [name], values)]
     short = [name for name in at_risk if counts[name] < min(caps[name], _ENOUGH.get(kinds[name], 1))]
     remembered[:] = [name for name in at_risk if name in expected or name in short]

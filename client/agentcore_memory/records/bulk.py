@@ -144,9 +144,8 @@ class Bulk:
                     return outcomes
         except AgentCoreMemoryError as error:
             self._stopped_by = error
-        return outcomes | {
-            w.position: Failure(w.position, w.item, None, str(self._stopped_by)) for w in batch
-        }
+        reason = str(self._stopped_by)
+        return outcomes | {w.position: Failure(w.position, w.item, None, reason) for w in batch}
 
     def _token(self, batch: Sequence[Write], round: int) -> str | None:
         """It covers the records, or sending only the failures under the same key would count as a repeat."""

@@ -133,8 +133,6 @@ def _listed(filters: Filters) -> list[Where]:
 
 
 def _expression(where: Where, operand: Json | None) -> Json:
-    expression = {
-        "left": {"metadataKey": label(where.key, "A metadata key", 128)},
-        "operator": where.operator,
-    }
-    return expression | {"right": {"metadataValue": operand}} if operand else expression
+    left = {"metadataKey": label(where.key, "A metadata key", 128)}
+    right = {"right": {"metadataValue": operand}} if operand else {}
+    return {"left": left, "operator": where.operator} | right

@@ -32,9 +32,7 @@ _S3: Any = {"us_east_1_regional_endpoint": "regional"}
 _DEFAULTS = Config(connect_timeout=5, read_timeout=20, max_pool_connections=256, tcp_keepalive=True, s3=_S3)
 _ROLES = 20_000
 _STALE_AFTER_SECONDS = 60  # Gateways drop idle connections without a word.
-_DATE_SLACK = timedelta(
-    seconds=3
-)  # A date drops its fraction of a second, and servers reuse one for a while.
+_DATE_SLACK = timedelta(seconds=3)  # A date drops its fraction of a second, and servers reuse one briefly.
 
 _creating = per_process(threading.RLock)  # Sessions, which callers may share, are not thread-safe.
 
@@ -46,7 +44,8 @@ class Clients:
         if session is not None and not hasattr(session, "get_credentials"):
             raise ConfigurationError(f"session takes a boto3.Session, not {type(session).__name__}.")
         config = arguments.expect(config, Config | None, "config", "botocore's Config") or Config()
-        self._config, retries = _DEFAULTS.merge(config), vars(config)["retries"] or {}
+        retries = vars(config)["retries"] or {}
+        self._config = _DEFAULTS.merge(config)
         self._tries = retries.get("total_max_attempts") or retries.get("max_attempts", policy.RETRIES) + 1
         self._session: Callable[[], Any] = per_process(lambda: session or lean_session())
         self._made: Callable[[], dict[tuple[str, str], Any]] = per_process(dict)
@@ -83,10 +82,8 @@ class Clients:
             raise
         finally:
             hooks.signer.reset(outer)
-        if service == DATA_PLANE and (
-            date := parsedate_tz(reply["ResponseMetadata"]["HTTPHeaders"].get("date"))
-        ):
-            self._correct_clock(wire.read_time(mktime_tz(date)), sent_at)
+        if service == DATA_PLANE:
+            self._correct_clock(reply["ResponseMetadata"]["HTTPHeaders"].get("date"), sent_at)
         return reply
 
     def get(self, service: str, region: str = "") -> Any:
@@ -115,9 +112,12 @@ class Clients:
         self._used_at[service] = now
         return client
 
-    def _correct_clock(self, date: datetime, sent_at: datetime) -> None:
+    def _correct_clock(self, date: str | None, sent_at: datetime) -> None:
         """A date only sets bounds on the skew. A clock within them is left alone, and keeps its precision."""
-        least, most = date - wire.now(), date + _DATE_SLACK - sent_at
+        if not (parts := parsedate_tz(date)):
+            return
+        stamped = wire.read_time(mktime_tz(parts))
+        least, most = stamped - wire.now(), stamped + _DATE_SLACK - sent_at
         if not least <= self._skew <= most:
             self._skew = least
 

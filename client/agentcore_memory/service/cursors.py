@@ -55,8 +55,7 @@ def read_cursor(scope: object, cursor: str, *kinds: Any) -> Sequence[Any]:
     """The state in a cursor, whose members must be of these kinds."""
     with suppress(ValueError, TypeError, RecursionError):
         _, *state = json.loads(urlsafe_b64decode(cursor[:_LONGEST] + "=="))
-        if cursor == write_cursor(scope, *state) and all(
-            isinstance(*p) for p in zip(state, kinds, strict=True)
-        ):
+        of_kinds = all(isinstance(member, kind) for member, kind in zip(state, kinds, strict=True))
+        if of_kinds and cursor == write_cursor(scope, *state):
             return list(state)
     raise InvalidInput("This cursor is damaged, or comes from another listing. Start again without one.")

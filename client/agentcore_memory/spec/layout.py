@@ -36,8 +36,10 @@ class Area(NamedTuple):
         """Whether a record counts under this of `areas`. The service may list it for both spellings."""
         if namespace.startswith(ids.LEDGER):
             return False
+        if len(areas) == 1:
+            return True
         home = Area(namespace, exact=True)
-        return len(areas) == 1 or self.covers(home) or not any(other.covers(home) for other in areas)
+        return self.covers(home) or not any(other.covers(home) for other in areas)
 
 
 def checked_namespace(namespace: str) -> str:
@@ -193,9 +195,8 @@ class Layout(Ownership):
         self, crowded: Sequence[Area], strategies: Iterable[str | None], values: Values
     ) -> None:
         """Raise if a crowded area cannot be narrowed to the actor, so that their records may be missed."""
-        for home in (
-            home for name in strategies if crowded for home in self.named(name) if home.session_first
-        ):
+        homes = (home for name in strategies if crowded for home in self.named(name) if home.session_first)
+        for home in homes:
             if any(wider.covers(area) for area in self.areas_of(home, values) for wider in crowded):
                 raise ConfigurationError(
                     f"Other actors' records crowd this one's out of a search of {home.template.text}. Put "
