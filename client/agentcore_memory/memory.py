@@ -17,6 +17,7 @@ from agentcore_memory.records.bulk import BulkResult
 from agentcore_memory.records.filters import Filters
 from agentcore_memory.records.jobs import FailedJob, failed_jobs
 from agentcore_memory.records.model import NewRecord, Record, RecordUpdate, Ttl
+from agentcore_memory.service.clients import Clients
 from agentcore_memory.service.feed import Change, read_feed
 from agentcore_memory.service.pacing import Quotas
 from agentcore_memory.service.transport import Transport
@@ -56,8 +57,6 @@ class Memory:
     """
 
     def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
-        from agentcore_memory.service.clients import Clients
-
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Memory() got unexpected arguments: {sorted(unknown)}")
         arguments.expect(spec, MemorySpec | None, "spec", "a MemorySpec")
@@ -134,7 +133,8 @@ class Memory:
 
         It is cheap enough for every request: credentials are cached and refreshed, connections shared.
         """
-        tags = self.spec.session_tags(actor, tenant, actor_tag, tenant_tag)
+        confined = actor is not None or tenant is not None
+        tags = self.spec.session_tags(actor, tenant, actor_tag, tenant_tag) if confined else {}
         assumed = copy(self)
         assumed.transport = copy(self.transport)
         assumed.transport.role = role_arn, tuple(tags.items())
@@ -186,8 +186,8 @@ class Memory:
 
     def update_records(self, updates: Iterable[RecordUpdate], *, ttl_days: Ttl = "default") -> BulkResult:
         """Change or move records. By default a record's TTL starts again; None removes it."""
-        batches, layout = bulk.Bulk(self.transport, bulk.UPDATE), self.transport.layout
-        return batches.run(bulk.read_ahead(updates), lambda change: writes.update(layout, change, ttl_days))
+        batches, changes = bulk.Bulk(self.transport, bulk.UPDATE), bulk.read_ahead(updates)
+        return batches.run(changes, lambda change: writes.update(self.transport.layout, change, ttl_days))
 
     def delete_records(self, records: Iterable[Record]) -> BulkResult:
         """Delete any number of records, such as a listing, which is read to its end first."""

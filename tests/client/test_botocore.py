@@ -149,6 +149,7 @@ def test_using_the_client_loads_neither_the_cdk_nor_the_sdk_nor_the_rules():
     code = (
         "import sys, agentcore_memory as m\n"
         "[getattr(m, name) for name in m.__all__]\n"
+        "m.AsyncMemory('support-a1B2c3D4e5', region='us-east-1')\n"
         "print(*{name.partition('.')[0] for name in sys.modules})"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -163,3 +163,10 @@ def test_spans_stay_under_the_callers_across_threads(service):
         BotocoreInstrumentor().uninstrument()
     parents = [span.parent.span_id for span in exporter.get_finished_spans() if span.name != "turn"]
     assert parents == [turn.get_span_context().span_id] * 6
+
+
+def test_making_a_memory_or_assuming_a_role_sends_nothing(service):
+    arn = service.create(FACTS)
+    service.clear_requests()
+    Memory(arn, session=service.session()).assume("arn:aws:iam::123456789012:role/Reader")
+    assert operations(service) == []

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -49,6 +50,8 @@ def test_the_feed_is_typed_on_all_shards_and_holds_only_this_memory(service):
     created = by_type[RecordCreated]
     assert (created.text, created.namespace, created.metadata) == ("tea", record.namespace, {"rank": 1})
     assert (by_type[RecordUpdated].text, by_type[RecordDeleted].record_id) == ("mate", record.id)
+    with closing(memory.changes("", from_start=True)) as following:
+        assert next(following) in changes
     with pytest.raises(ConfigurationError, match="has no stream"):
         service.memory(replace(FACTS, name="plain")).changes()
 

@@ -197,3 +197,25 @@ def test_an_edit_keeps_each_kinds_format_where_strategies_have_one_template(serv
         ana.update_record(record.id, "Post", namespace=record.namespace)
     edited = {record.kind: record.value or record.text for record in ana.records()}
     assert edited == {"fact": "Post", "preference": Preference("Post")}
+
+
+def test_a_given_spec_holds_where_another_tool_has_added_what_no_spec_may_say(service):
+    facts = Semantic(namespace="/strategies/{memoryStrategyId}/actors/{actorId}/")
+    memory = service.memory(MemorySpec(name="m", strategies=[facts], shared_namespaces=["/kb/"]))
+    overlapping = {"userPreferenceMemoryStrategy": {"name": "p", "namespaceTemplates": ["/kb/{actorId}/"]}}
+    control = service.session().client("bedrock-agentcore-control")
+    control.update_memory(memoryId=memory.id, memoryStrategies={"addMemoryStrategies": [overlapping]})
+    ana = elsewhere(service, memory, spec=memory.spec).actor("ana")
+    ana.remember("Likes tea")
+    assert texts(ana.search("tea")) == ["Likes tea"]
+    assert not any("stream" in caveat for caveat in ana.erase(dry_run=True).caveats)
+
+
+def test_a_receipt_names_copies_in_a_stream_of_a_kind_that_is_new_to_us(service):
+    def add_stream(parsed, **_):
+        parsed["memory"]["streamDeliveryResources"] = {"resources": [{"SDK_UNKNOWN_MEMBER": {"name": "new"}}]}
+
+    session = service.session()
+    session.events.register("after-call.*.GetMemory", add_stream)
+    ana = Memory(service.create(MemorySpec(name="m")), session=session).actor("ana")
+    assert any("stream" in caveat for caveat in ana.erase(dry_run=True).caveats)

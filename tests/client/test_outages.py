@@ -243,3 +243,12 @@ def test_leaving_a_with_block_closes_the_connections(server, relay):
         assert not any(connection.closed.is_set() for connection in relay.connections)
     closed = [memory, asyncio.run(use_async())]
     assert all(connection.closed.wait(10) for connection in relay.connections), closed
+
+
+def test_work_whose_turn_would_come_after_its_deadline_ends_without_backing_off(service):
+    ana = client(service, paced=True, quotas={SEARCH: 0.01}).actor("ana")
+    ana.search("tea")
+    with pytest.raises(DeadlineExceeded) as caught, deadline(30):
+        ana.search("tea")
+    assert not caught.value.retried
+    assert operations(service).count(SEARCH) == 1

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agentcore_memory import InvalidInput, MemorySpec, NewRecord, Semantic
+from agentcore_memory.service.policy import deadline
 from tests.client.support import EVENTS_ONLY, FACTS, elsewhere, operations, said, texts, write_raw
 
 
@@ -91,3 +92,14 @@ def test_a_cursor_that_is_damaged_or_anothers_is_refused(service):
         for fetch, bad in attempts:
             with pytest.raises(InvalidInput, match="cursor"):
                 fetch(cursor=bad)
+
+
+def test_one_users_next_page_does_not_queue_behind_anothers(service):
+    memory = service.memory(FACTS)
+    for name in "abc":
+        memory.actor("ana").session(name).add_turn(user=f"I like {name}.")
+    ana = elsewhere(service, memory, quotas={"ListMemoryRecords": 0.01, "ListSessions": 0.01}).actor("ana")
+    for page in (ana.records_page, ana.sessions_page):
+        with deadline(30):  # A turn under those quotas would come later, and so raise at once.
+            second = page(cursor=page(size=1).cursor, size=1)
+            assert len(page(cursor=second.cursor, size=1).items) == 1

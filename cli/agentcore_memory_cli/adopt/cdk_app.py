@@ -103,7 +103,7 @@ class CdkApp:
     @cached_property
     def _findings(self) -> list[Finding]:
         """The errors, and the one warning that a memory with records must not act on."""
-        findings = check_memory(replace(self.found.live, spec=self.spec).properties())
+        findings = check_memory(self.found.live.properties(self.spec))
         if self.found.statements:
             findings += check_resource_policy({"Statement": self.found.statements}, self.found.live.arn)
         return [

@@ -113,7 +113,8 @@ class Timeline:
             name = ids.encode(self.branch, ids.SESSION_LIMIT)
             wire_filter["branch"] = {"name": name, "includeParentBranches": branches == "ancestry"}
         request = self.address | {"includePayloads": payloads, "filter": wire_filter or None}
-        listed, token = self.transport.page("ListEvents", maxResults=size, nextToken=token, **request)
+        request |= {"maxResults": size, "nextToken": token}
+        listed, token = self.transport.page("ListEvents", paced=token is not None, **request)
         if events := list(map(read_event, listed)):
             self.saw(max([event.position for event in events]))
         everything = branches == "all" or (branches == "ancestry" and self.branch != MAIN)

@@ -70,8 +70,7 @@ def check_branch(timeline: Timeline) -> None:
         if all(branch.name != timeline.branch for branch in timeline.branches()):
             raise InvalidInput(f"There is no branch named {timeline.branch!r}. Start one with fork().")
         return
-    roots = {event.root_id for event in timeline.events("own", payloads=False)}
-    if roots - {None, timeline.root.id}:
+    if any(event.root_id not in (None, timeline.root.id) for event in timeline.events("own", payloads=False)):
         raise InvalidInput("A branch of this name forks from another event: choose another name.")
 
 

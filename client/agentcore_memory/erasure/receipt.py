@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from agentcore_memory.erasure.subject import Subject
-from agentcore_memory.errors import AgentCoreMemoryError
+from agentcore_memory.errors import ServiceError
 from agentcore_memory.service.transport import Transport
 from agentcore_memory.spec.strategies import SelfManaged
 
@@ -53,6 +53,6 @@ def caveats(transport: Transport, subject: Subject) -> tuple[str, ...]:
 
 def _may_stream(transport: Transport) -> bool:
     try:
-        return transport.live().stream is not None
-    except AgentCoreMemoryError:  # Another account's memory cannot be described.
+        return transport.live().publishes
+    except ServiceError:  # Another account's memory cannot be described.
         return True

@@ -36,7 +36,7 @@ class Listing:
             records, token = self.fetch(area)
             yield from records
             while token:
-                records, token = self.fetch(area, PAGE, token)
+                records, token = self.fetch(area, PAGE, token, paced=True)
                 yield from records
 
     def page(self, whose: object, cursor: str | None, size: int) -> Page[Record]:
@@ -45,11 +45,11 @@ class Listing:
         return page_of([partial(self.fetch, area) for area in self.areas], scope, cursor, size)
 
     def fetch(
-        self, area: Area, size: int = PAGE, token: str | None = None
+        self, area: Area, size: int = PAGE, token: str | None = None, *, paced: bool = False
     ) -> tuple[list[Record], str | None]:
         """One request's records, and the token for the next."""
         request = area.parameter | {"metadataFilters": self.filters, "maxResults": size, "nextToken": token}
-        listed, token = self.transport.page("ListMemoryRecords", **request)
+        listed, token = self.transport.page("ListMemoryRecords", paced=paced, **request)
         layout = self.transport.layout
         records = (read_record(stored, layout) for stored in listed)
         here = (record for record in records if area.yields(record.namespace, self.areas))

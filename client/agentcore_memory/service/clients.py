@@ -1,35 +1,29 @@
-"""botocore clients, and the one way that a request is sent. Import it late: botocore takes long to load."""
+"""botocore clients, and the one way that a request is sent. botocore is imported on first use."""
+
+from __future__ import annotations
 
 import os
 import threading
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from botocore import xform_name
-from botocore.config import Config
-from botocore.credentials import Credentials, DeferredRefreshableCredentials
-
 from agentcore_memory import arguments
 from agentcore_memory.errors import ConfigurationError, Unavailable
-from agentcore_memory.service import hooks, policy, wire
-from agentcore_memory.service.failures import translated
-from agentcore_memory.service.loader import lean_session
+from agentcore_memory.service import policy, wire
 from agentcore_memory.service.threads import per_process
 from agentcore_memory.service.wire import DATA_PLANE, Json
 
 if TYPE_CHECKING:
     from boto3 import Session
+    from botocore.config import Config
+    from botocore.credentials import Credentials
 
 Role = tuple[str, tuple[tuple[str, str], ...]]
 """The ARN of a role to assume, and its session tags."""
 
-# S3's global endpoint would need the table that `loader` skips.
-_S3: Any = {"us_east_1_regional_endpoint": "regional"}
-_DEFAULTS = Config(connect_timeout=5, read_timeout=20, max_pool_connections=256, tcp_keepalive=True, s3=_S3)
 _ROLES = 20_000
 _STALE_AFTER_SECONDS = 60  # Gateways drop idle connections without a word.
 _DATE_SLACK = timedelta(seconds=3)  # A date drops its fraction of a second, and servers reuse one briefly.
@@ -40,14 +34,11 @@ _creating = per_process(threading.RLock)  # Sessions, which callers may share, a
 class Clients:
     """One client for each service, made anew in each process."""
 
-    def __init__(self, region: str | None, session: "Session | None", config: Config | None) -> None:
+    def __init__(self, region: str | None, session: Session | None, config: Config | None) -> None:
         if session is not None and not hasattr(session, "get_credentials"):
             raise ConfigurationError(f"session takes a boto3.Session, not {type(session).__name__}.")
-        config = arguments.expect(config, Config | None, "config", "botocore's Config") or Config()
-        retries = vars(config)["retries"] or {}
-        self._config = _DEFAULTS.merge(config)
-        self._tries = retries.get("total_max_attempts") or retries.get("max_attempts", policy.RETRIES) + 1
-        self._session: Callable[[], Any] = per_process(lambda: session or lean_session())
+        self._config, self._tries = config, _attempts_in(config)
+        self._session: Callable[[], Any] = per_process(lambda: session or _own_session())
         self._made: Callable[[], dict[tuple[str, str], Any]] = per_process(dict)
         self._roles = per_process(lambda: lru_cache(_ROLES)(self._assume))
         self._used_at: dict[str, float] = {}
@@ -71,10 +62,14 @@ class Clients:
         self, service: str, operation: str, request: Json, target: str, region: str = "", signer: Any = None
     ) -> Json:
         """One try at a request, signed with the `signer` credentials if there are any."""
+        from botocore import xform_name
+
+        from agentcore_memory.service import failures, hooks
+
         policy.pause()
         outer, sent_at = hooks.signer.set(signer), wire.now()
         try:
-            with translated(operation, target):
+            with failures.translated(operation, target):
                 reply: Json = getattr(self._connected(service, region), xform_name(operation))(**request)
         except Unavailable as error:
             if error.code == policy.STALE:  # So may all the other connections be.
@@ -97,6 +92,8 @@ class Clients:
 
     def credentials(self, role: Role) -> Credentials:
         """The role's credentials as they are now, fetched or refreshed if need be."""
+        from botocore.credentials import Credentials
+
         frozen: Any = self._roles()(role).get_frozen_credentials()
         return Credentials(frozen.access_key, frozen.secret_key, frozen.token)
 
@@ -114,6 +111,8 @@ class Clients:
 
     def _correct_clock(self, date: str | None, sent_at: datetime) -> None:
         """A date only sets bounds on the skew. A clock within them is left alone, and keeps its precision."""
+        from email.utils import mktime_tz, parsedate_tz
+
         if not (parts := parsedate_tz(date)):
             return
         stamped = wire.read_time(mktime_tz(parts))
@@ -122,7 +121,19 @@ class Clients:
             self._skew = least
 
     def _create(self, service: str, region: str) -> Any:
-        config = self._config.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
+        from botocore.config import Config
+
+        from agentcore_memory.service import hooks
+
+        config = Config(
+            max_pool_connections=256,
+            tcp_keepalive=True,
+            s3={"us_east_1_regional_endpoint": "regional"},  # The global one needs what `loader` skips.
+            connect_timeout=5,
+            read_timeout=20,
+        )
+        config = config.merge(self._config) if self._config else config
+        config = config.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
         create = getattr(self._session(), "create_client", None) or self._session().client
         client = create(service, region_name=region, config=config)
         if service == DATA_PLANE:
@@ -133,6 +144,8 @@ class Clients:
         # botocore alone ignores AWS_REGION, which every other AWS SDK and the CDK put first.
         region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
         if not region and not hasattr(self._session(), "region_name"):
+            from agentcore_memory.service.failures import translated
+
             with translated("Reading the AWS settings", "this process"):
                 region = self._session().get_config_variable("region")
         if not region:
@@ -140,6 +153,8 @@ class Clients:
         return region
 
     def _assume(self, role: Role) -> Credentials:
+        from botocore.credentials import DeferredRefreshableCredentials
+
         arn, tags = role
         request: Json = {"RoleArn": arn, "RoleSessionName": "agentcore-memory"}
         if tags:
@@ -155,3 +170,18 @@ class Clients:
             }
 
         return DeferredRefreshableCredentials(fetch, "assume-role")
+
+
+def _own_session() -> Any:
+    from agentcore_memory.service.loader import lean_session
+
+    return lean_session()
+
+
+def _attempts_in(config: Config | None) -> int:
+    if config is None:
+        return policy.ATTEMPTS
+    from botocore.config import Config
+
+    retries = vars(arguments.expect(config, Config, "config", "botocore's Config"))["retries"] or {}
+    return int(retries.get("total_max_attempts") or retries.get("max_attempts", policy.ATTEMPTS - 1) + 1)

@@ -109,16 +109,17 @@ def read_feed(transport: Transport, arn: str | None, *, from_start: bool, follow
     """See `Memory.changes`."""
     if transport.role:
         raise InvalidInput("The feed holds everyone's changes, so a memory from assume() cannot read it.")
-    if arn is None and (stream := transport.live().stream):
+    if not arn and (stream := transport.live().stream):
         arn = stream.arn
-    if arn is None:
+    if not arn:
         raise ConfigurationError(f"Memory {transport.memory_id} has no stream. Turn it on in AgentMemory.")
     if not (found := _STREAM_ARN.fullmatch(str(arn))):
         raise InvalidInput(f"{arn!r} is not the ARN of a Kinesis stream.")
     kinesis = partial(transport.clients.call, "kinesis", target=arn, region=found[1])
     now = {"ShardIteratorType": "AT_TIMESTAMP", "Timestamp": transport.now()}
     records = _read_stream(kinesis, arn, {"ShardIteratorType": "TRIM_HORIZON"} if from_start else now, follow)
-    return filter(None, (change_of(record["Data"], [transport.memory_id]) for record in records))
+    changes = (change_of(record["Data"], [transport.memory_id]) for record in records)
+    return (change for change in changes if change)
 
 
 def _read_stream(kinesis: Callable[..., Any], arn: str, start: wire.Json, follow: bool) -> Iterator[Any]:
@@ -128,12 +129,12 @@ def _read_stream(kinesis: Callable[..., Any], arn: str, start: wire.Json, follow
     while True:
         for shard in _ready_shards(kinesis, arn, finished):
             readers.setdefault(shard, _read_shard(kinesis, arn, shard, start))
-        ended: set[str] = set()
-        while not ended:
+        while True:
             replies = dict(zip(readers, threads.each(next, readers.values()), strict=True))
             yield from (record for reply in replies.values() for record in reply["Records"])
-            ended = {shard for shard, reply in replies.items() if not reply.get("NextShardIterator")}
-            busy = ended or any(r["Records"] or r.get("MillisBehindLatest") for r in replies.values())
+            if ended := {shard for shard, reply in replies.items() if not reply.get("NextShardIterator")}:
+                break
+            busy = any(reply["Records"] or reply.get("MillisBehindLatest") for reply in replies.values())
             if not (busy or follow):
                 return
             policy.pause(_BUSY_POLL if busy else _IDLE_POLL)

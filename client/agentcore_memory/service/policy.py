@@ -17,7 +17,7 @@ from agentcore_memory.errors import DeadlineExceeded, ServiceError, Throttled, U
 
 R = TypeVar("R")
 
-RETRIES = 4
+ATTEMPTS = 5
 STALE = "ConnectionClosedError"
 """The code of a request that was lost to an idle connection, which does not count as its only try."""
 
@@ -78,6 +78,8 @@ class Attempts:
         while True:
             try:
                 return send()
+            except DeadlineExceeded:  # It was not sent, and another try would be later still.
+                raise
             except ServiceError as error:
                 error.retried = self.unanswered
                 self.throttled |= isinstance(error, Throttled)

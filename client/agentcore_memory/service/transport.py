@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentcore_memory.errors import NotFound, ServiceError
+from agentcore_memory.service.clients import Clients, Role
 from agentcore_memory.service.pacing import Quotas
 from agentcore_memory.service.policy import Attempts
 from agentcore_memory.service.threads import per_process
@@ -18,9 +19,6 @@ from agentcore_memory.spec.layout import Layout
 from agentcore_memory.spec.live import LiveMemory
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.templates import slashed
-
-if TYPE_CHECKING:
-    from agentcore_memory.service.clients import Clients, Role
 
 _TAKE_TOKENS = ("CreateEvent", "IngestData", "BatchCreateMemoryRecords", "StartMemoryExtractionJob")
 _IDS = ("actorId", "sessionId", "eventId", "memoryRecordId")
@@ -46,7 +44,7 @@ class Transport:
     """
 
     def __init__(
-        self, address: str, clients: "Clients", quotas: Quotas, spec: MemorySpec | None, ids: IdStyle | None
+        self, address: str, clients: Clients, quotas: Quotas, spec: MemorySpec | None, ids: IdStyle | None
     ) -> None:
         self.address, self.clients, self.quotas, self.now = address, clients, quotas, clients.now
         self.memory_id = address.rpartition("/")[2]
@@ -65,7 +63,7 @@ class Transport:
     @property
     def knows_spec(self) -> bool:
         """Whether `layout` answers without a request."""
-        return self._declared is not None or self._live.cache_info().currsize > 0
+        return self._declared is not None or self._layout.cache_info().currsize > 0
 
     def call(
         self, operation: str, *, paced: bool = False, attempts: Attempts | None = None, **parameters: Any
@@ -93,8 +91,8 @@ class Transport:
 
     def page(self, operation: str, **parameters: Any) -> tuple[list[Json], str | None]:
         """One page of a listing, and the token for the next. An empty page is not the end."""
-        defaults: Json = {"maxResults": 100, "paced": bool(parameters.get("nextToken"))}
-        reply = self.call(operation, **defaults | parameters)
+        parameters.setdefault("maxResults", 100)
+        reply = self.call(operation, **parameters)
         return reply.get(_ANSWERS[operation]) or [], reply.get("nextToken") or None
 
     def pages(self, operation: str, **parameters: Any) -> Iterator[list[Json]]:
@@ -104,7 +102,7 @@ class Transport:
             yield items
             if not token:
                 return
-            parameters["nextToken"] = token
+            parameters |= {"nextToken": token, "paced": True}
 
     def items(self, operation: str, **parameters: Any) -> Iterator[Json]:
         """Everything in a listing, fetched as you go."""

@@ -1,8 +1,9 @@
 """A live memory, whoever deployed it. This is the one reader of GetMemory's reply."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentcore_memory.errors import ConfigurationError
@@ -50,7 +51,7 @@ class LiveStrategy(NamedTuple):
 class LiveMemory:
     """A memory as the service describes it: its spec, what it is attached to, and its state."""
 
-    spec: MemorySpec
+    reply: _Json = field(repr=False)
     id: str
     arn: str
     status: str
@@ -61,19 +62,18 @@ class LiveMemory:
     key_arn: str | None
     role_arn: str | None
     stream: Stream | None
+    publishes: bool
+    """Whether its changes go to `stream`, or to anything else."""
     strategies: Mapping[str, LiveStrategy]
     """By name."""
     key_types: Mapping[str, str]
     """The type of each indexed key, as the service spells it."""
-    omitted: tuple[str, ...]
-    """A sentence for each part that is newer than this package, which it therefore cannot declare."""
 
     @classmethod
     def parse(cls, memory: _Json) -> "LiveMemory":
         """`memory` is the member of that name in GetMemory's reply."""
-        spec = from_live(memory)
         return cls(
-            spec=spec,
+            reply=memory,
             id=memory["id"],
             arn=memory["arn"],
             status=memory["status"],
@@ -85,10 +85,20 @@ class LiveMemory:
             stream=next(
                 (_stream(each["kinesis"]) for each in _deliveries(memory) if "kinesis" in each), None
             ),
+            publishes=bool(_deliveries(memory)),
             strategies={each["name"]: _state(each) for each in memory.get("strategies", ())},
             key_types=_key_types(memory),
-            omitted=tuple(_omitted(memory, spec)),
         )
+
+    @cached_property
+    def spec(self) -> MemorySpec:
+        """Its declaration. This raises if no spec may say what the memory does, but the rest still holds."""
+        return from_live(self.reply)
+
+    @cached_property
+    def omitted(self) -> tuple[str, ...]:
+        """A sentence for each part that is newer than this package, which it therefore cannot declare."""
+        return tuple(_omitted(self.reply, self.spec))
 
     def strategy(self, name: str) -> LiveStrategy:
         """One of `strategies`, which must exist."""
@@ -102,10 +112,13 @@ class LiveMemory:
         known = [strategy for strategy in self.spec.strategies if not isinstance(strategy, Unrecognised)]
         return _indexing(replace(self.spec, strategies=known, indexed_keys=()), self.spec.index)
 
-    def properties(self) -> dict[str, Any]:
-        """The memory as CloudFormation would declare it, but for its tags and what is `omitted`."""
+    def properties(self, spec: MemorySpec | None = None) -> dict[str, Any]:
+        """The memory as CloudFormation would declare it, but for its tags and what is `omitted`.
+
+        `spec` stands in for its own.
+        """
         destinations = {name: each.destination for name, each in self.strategies.items() if each.destination}
-        properties = render(self.declarable, destinations)
+        properties = render(spec or self.declarable, destinations)
         if self.key_arn:
             properties["EncryptionKeyArn"] = self.key_arn
         if self.role_arn:
@@ -162,7 +175,7 @@ def _state(live: _Json) -> LiveStrategy:
     target = live.get("configuration", {}).get("selfManagedConfiguration", {}).get("invocationConfiguration")
     destination = Destination(target["topicArn"], target["payloadDeliveryBucketName"]) if target else None
     status = live.get("status", "ACTIVE")
-    keys = frozenset(key.name for key in _schema(live, {}))
+    keys = frozenset(entry["key"] for entry in _schema_entries(live))
     return LiveStrategy(live["strategyId"], _type(live), status, live.get("createdAt"), destination, keys)
 
 
@@ -226,7 +239,11 @@ def _template(live: _Json) -> str | None:
 
 
 def _schema(live: _Json, index: Mapping[str, str]) -> list[InferredKey | StrictKey]:
-    return [_key(entry, index) for entry in live.get("memoryRecordSchema", {}).get("metadataSchema", ())]
+    return [_key(entry, index) for entry in _schema_entries(live)]
+
+
+def _schema_entries(live: _Json) -> list[_Json]:
+    return list(live.get("memoryRecordSchema", {}).get("metadataSchema", ()))
 
 
 def _key(entry: _Json, index: Mapping[str, str]) -> InferredKey | StrictKey:
