@@ -28,7 +28,7 @@ def name_in(address: str) -> str:
     return address.rpartition("/")[2].rpartition("-")[0]
 
 
-class _Session:
+class _ProfileSession:
     """What the client needs of a boto3 session, with the AWS CLI's `--profile` and `--endpoint-url`."""
 
     def __init__(self, profile: str | None, endpoint_url: str | None) -> None:
@@ -53,7 +53,7 @@ class Account:
     ) -> None:
         if "" in (profile, region, endpoint_url):
             raise InvalidInput("--profile, --region and --endpoint-url cannot be empty.")
-        self._session = cast(Any, _Session(profile, endpoint_url))
+        self._session = cast(Any, _ProfileSession(profile, endpoint_url))
         self._region = region
 
     def memory(

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from agentcore_memory import AccessDenied, Actor, Receipt, ServiceError, Session, Tenant
 from agentcore_memory.conversation.sessions import listed_sessions
-from agentcore_memory.erasure.ledger import Account
+from agentcore_memory.erasure.ledger import LedgerSlot
 from agentcore_memory.erasure.subject import subject_of
 from agentcore_memory.spec import ids
 
@@ -73,7 +73,7 @@ def _was_erased(subject: Subject) -> bool:
     else:
         session_id = None if subject is holder else subject.wire_id
         namespace = ids.ledger_namespace(*subject_of(memory.spec, holder.namespace_values, session_id))
-    entry = Account(memory.transport, namespace).entry
+    entry = LedgerSlot(memory.transport, namespace).entry
     return entry is not None and not entry.vacant
 
 

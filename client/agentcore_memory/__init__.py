@@ -41,8 +41,9 @@ if TYPE_CHECKING:
         RecordUpdated,
         StreamingEnabled,
     )
+    from agentcore_memory.service.transport import Transport
     from agentcore_memory.session import Session
-    from agentcore_memory.spec.ids import RawId
+    from agentcore_memory.spec.ids import RawId, WireId
     from agentcore_memory.spec.keys import IndexedKey, InferredKey, NamespaceVariable, StrictKey
     from agentcore_memory.spec.memory import MemorySpec
     from agentcore_memory.spec.strategies import (
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
         SelfManaged,
         Semantic,
         Summary,
+        Unrecognised,
         UserPreference,
     )
     from agentcore_memory.tenant import Tenant
@@ -110,11 +112,14 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Topics",
+    "Transport",
     "Turn",
     "Unavailable",
+    "Unrecognised",
     "UserPreference",
     "WaitTimeout",
     "Where",
+    "WireId",
 ]
 
 # Lightest first: a name is taken from the first module that has it.
@@ -128,6 +133,7 @@ _MODULES = (
     "records.values",
     "records.model",
     "records.filters",
+    "service.transport",
     "service.feed",
     "records.bulk",
     "records.jobs",

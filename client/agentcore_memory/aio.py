@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from agentcore_memory.actor import Actor
 from agentcore_memory.conversation.messages import Event
-from agentcore_memory.memory import Memory, Options
+from agentcore_memory.memory import ClientOptions, Memory
 from agentcore_memory.service import threads
 from agentcore_memory.service.cursors import Page
 from agentcore_memory.session import Session
@@ -68,10 +68,15 @@ def _shared(name: str) -> Any:
 class _Handle(Generic[S]):
     """While making the sync handle would take a GetMemory, that waits for the first call, on a thread."""
 
+    id: ids.Id
+
     def __init__(self, make: Callable[[], S], memory: Memory) -> None:
         self._make = cache(make)
         if memory.transport.knows_spec:
             self._make()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r})"
 
     @property
     def sync(self) -> S:
@@ -175,6 +180,7 @@ class AsyncTenant(_Handle[Tenant]):
 class AsyncMemory(_Handle[Memory]):
     """`Memory` for asyncio. Cancelling a call stops it before its next request."""
 
+    id: str
     spec: MemorySpec = _shared("spec")
     search = _awaited(Memory.search)
     records = _iterated(Memory.records)
@@ -188,11 +194,13 @@ class AsyncMemory(_Handle[Memory]):
     changes = _iterated(Memory.changes, chunk=1)
     close = _awaited(Memory.close)
 
-    def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[ClientOptions]
+    ) -> None:
         self._adopt(Memory(id_or_arn, spec=spec, **options))
 
     @classmethod
-    def from_env(cls, prefix: str = DEFAULT_PREFIX, **options: Unpack[Options]) -> Self:
+    def from_env(cls, prefix: str = DEFAULT_PREFIX, **options: Unpack[ClientOptions]) -> Self:
         """See `Memory.from_env`."""
         return cls.of(Memory.from_env(prefix, **options))
 
@@ -200,7 +208,7 @@ class AsyncMemory(_Handle[Memory]):
     def of(cls, memory: Memory) -> Self:
         """Share a sync client's connections, pacing and credentials."""
         new = cls.__new__(cls)
-        new._adopt(memory)
+        new._adopt(memory)  # noqa: SLF001
         return new
 
     async def __aenter__(self) -> Self:

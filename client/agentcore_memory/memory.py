@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from botocore.config import Config
 
 
-class Options(TypedDict, total=False):
+class ClientOptions(TypedDict, total=False):
     """The keyword arguments of `Memory` and `Memory.from_env`."""
 
     ids: ids.IdStyle | None
@@ -56,8 +56,10 @@ class Memory:
     Without `spec`, the first use reads the declaration with one GetMemory.
     """
 
-    def __init__(self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[Options]) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
+    def __init__(
+        self, id_or_arn: str, *, spec: MemorySpec | None = None, **options: Unpack[ClientOptions]
+    ) -> None:
+        if unknown := options.keys() - ClientOptions.__annotations__.keys():
             raise TypeError(f"Memory() got unexpected arguments: {sorted(unknown)}")
         arguments.expect(spec, MemorySpec | None, "spec", "a MemorySpec")
         if (style := options.get("ids")) not in (None, "encoded", "raw"):
@@ -74,7 +76,7 @@ class Memory:
         self.erasure_queue = options.get("erasure_queue")
 
     @classmethod
-    def from_env(cls, prefix: str = environment.DEFAULT_PREFIX, **options: Unpack[Options]) -> Self:
+    def from_env(cls, prefix: str = environment.DEFAULT_PREFIX, **options: Unpack[ClientOptions]) -> Self:
         """The memory that `AgentMemory.connect` put in the environment. It needs no control-plane call."""
         arn, spec = environment.from_environment(os.environ, prefix)
         options.setdefault("erasure_queue", os.environ.get(f"{prefix}_ERASURE_QUEUE"))

@@ -139,7 +139,7 @@ class Session(Erasable):
         """A new branch that continues from the event `at`. It exists once a turn is added to it."""
         arguments.expect(at, Event, "at", "an Event, such as session.event(event_id)")
         branch = self._on_branch(name, at)
-        if branch._timeline.branch in (MAIN, at.branch):
+        if branch._timeline.branch in (MAIN, at.branch):  # noqa: SLF001
             raise InvalidInput(f"There is a branch named {name!r} already: choose another name.")
         self._timeline.saw(at.position)
         return branch
@@ -175,5 +175,5 @@ class Session(Erasable):
     def _on_branch(self, name: ids.Id, root: Event | None) -> Session:
         as_listed = ids.decode(ids.encode(name, ids.SESSION_LIMIT, "branch name"), ids.SESSION_LIMIT)
         handle = copy(self)
-        handle._timeline = replace(self._timeline, branch=as_listed, root=root, checked=as_listed == MAIN)
+        handle._timeline = replace(self._timeline, branch=as_listed, root=root, checked=as_listed == MAIN)  # noqa: SLF001
         return handle

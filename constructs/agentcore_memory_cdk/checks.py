@@ -132,7 +132,7 @@ def _logical_id(resource: CfnResource) -> str:
 
 
 @jsii.implements(ISynthesisSession)
-class _Session:
+class _ScratchSynthesis:
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
@@ -154,5 +154,5 @@ def _render(stack: Stack) -> dict[str, Any]:
     synthesizer = LegacyStackSynthesizer()
     synthesizer.bind(stack)
     with TemporaryDirectory() as folder:
-        synthesizer._synthesize_template(cast(ISynthesisSession, _Session(folder)))
+        synthesizer._synthesize_template(cast(ISynthesisSession, _ScratchSynthesis(folder)))  # noqa: SLF001
         return dict(json.loads(Path(folder, stack.template_file).read_bytes()))

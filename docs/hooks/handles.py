@@ -5,6 +5,23 @@ from typing import Any
 
 import griffe
 
+INTERNAL = {
+    "MemorySpec": {"marker", "placements", "records_span_sessions", "root", "session_tags"},
+    "Transport": {
+        "__init__",
+        "delete",
+        "describe",
+        "items",
+        "knows_spec",
+        "layout",
+        "live",
+        "page",
+        "pages",
+        "role",
+    },
+}
+"""Members that the kit's packages share, and that are no part of the public API."""
+
 
 class Handles(griffe.Extension):
     """Shows each method of an async handle with its namesake's signature, and hides the plumbing."""
@@ -15,7 +32,11 @@ class Handles(griffe.Extension):
             if wrapper in ("_awaited", "_iterated"):
                 sync = cls.module[cls.name.removeprefix("Async")]
                 cls.set_member(name, _for_asyncio(sync.all_members[name], iterated=wrapper == "_iterated"))
-            elif _is_class_constant(member) or (member.is_special and name != "__init__"):
+            elif (
+                name in INTERNAL.get(cls.name, ())
+                or _is_class_constant(member)
+                or (member.is_special and name != "__init__")
+            ):
                 cls.del_member(name)
 
 

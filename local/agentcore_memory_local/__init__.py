@@ -3,9 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Extracted", "Extraction", "LocalService", "LoggedRequest", "Message", "RemoteService"]
+__all__ = [
+    "Destination",
+    "Extracted",
+    "Extraction",
+    "LocalService",
+    "LoggedRequest",
+    "MemoryOptions",
+    "Message",
+    "RemoteService",
+]
 
 if TYPE_CHECKING:
+    from agentcore_memory.spec.render import Destination
+    from agentcore_memory_local.handle import MemoryOptions
     from agentcore_memory_local.models.stand_in import Extracted, Extraction, Message
     from agentcore_memory_local.remote import RemoteService
     from agentcore_memory_local.service import LocalService
@@ -14,6 +25,8 @@ else:
     # pytest imports this package in every run, so nothing is loaded until it is asked for.
     # Type checkers do not see this branch, and so they report a misspelt name.
     _MODULES = {
+        "Destination": "handle",
+        "MemoryOptions": "handle",
         "Extracted": "models.stand_in",
         "Extraction": "models.stand_in",
         "Message": "models.stand_in",

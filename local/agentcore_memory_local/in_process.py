@@ -39,7 +39,7 @@ def registered(world: World) -> Iterator[None]:
         yield
     finally:
         running.worlds.remove(world)
-        if not running.worlds and not MockAWS._nested_count:
+        if not running.worlds and not MockAWS._nested_count:  # noqa: SLF001
             BackendDict.reset()
             reset_model_data()
 
@@ -55,7 +55,7 @@ def intercepting(world: World) -> Iterator[None]:
     finally:
         _intercepting.remove(world)
         mock.stop(remove_data=False)
-        if not MockAWS._nested_count:
+        if not MockAWS._nested_count:  # noqa: SLF001
             reset_responses_mock(responses_mock)
 
 
@@ -96,14 +96,14 @@ def _extend_moto() -> None:
 
     # moto reaches only the clients of sessions that were made after it was imported. One made earlier, such
     # as an app's module-level client, would go on to AWS with the developer's credentials.
-    send_over_network = Endpoint._send  # type: ignore[attr-defined]
+    send_over_network = Endpoint._send  # type: ignore[attr-defined]  # noqa: SLF001
 
     def send(endpoint: Endpoint, request: AWSPreparedRequest) -> Any:
         if _intercepting and urlsplit(request.url).hostname not in LOOPBACK_HOSTS:
             return respond(_intercepting[-1], request)
         return send_over_network(endpoint, request)
 
-    Endpoint._send = send  # type: ignore[attr-defined]
+    Endpoint._send = send  # type: ignore[attr-defined]  # noqa: SLF001
 
 
 def _memory_first(moto_dispatch: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,7 +23,7 @@ _NO_USER_SETTINGS = {
 }
 
 
-class _Session(botocore.session.Session):
+class _LocalBotoSession(botocore.session.Session):
     def __init__(self, endpoint_url: str | None) -> None:
         super().__init__(session_vars=_NO_USER_SETTINGS)
         self._endpoint_url = endpoint_url
@@ -42,11 +42,11 @@ class _Session(botocore.session.Session):
 
 
 def over_http(endpoint_url: str, credentials: Mapping[str, str], region: str) -> boto3.Session:
-    return _boto3_session(_Session(endpoint_url), credentials, region)
+    return _boto3_session(_LocalBotoSession(endpoint_url), credentials, region)
 
 
 def answered_by(respond: Callable[..., Any], credentials: Mapping[str, str], region: str) -> boto3.Session:
-    session = _Session(None)
+    session = _LocalBotoSession(None)
     session.register("before-send", respond)
     return _boto3_session(session, credentials, region)
 
@@ -54,10 +54,10 @@ def answered_by(respond: Callable[..., Any], credentials: Mapping[str, str], reg
 @cache
 def for_metadata() -> boto3.Session:
     """A session that is asked only what botocore's data says."""
-    return _boto3_session(_Session(None), {}, "us-east-1")
+    return _boto3_session(_LocalBotoSession(None), {}, "us-east-1")
 
 
-def _boto3_session(session: _Session, credentials: Mapping[str, Any], region: str) -> boto3.Session:
+def _boto3_session(session: _LocalBotoSession, credentials: Mapping[str, Any], region: str) -> boto3.Session:
     made = boto3.Session(botocore_session=session, region_name=region, **credentials)
     # Each boto3 session adds the same folder to the loader.
     paths = _shared_loader().search_paths

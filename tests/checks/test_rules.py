@@ -266,3 +266,23 @@ def test_values_that_grow_without_bound_are_refused():
     for value, complaint in [(nested, "levels deep"), (doubling, "characters"), ([0] * 60_000, "values")]:
         with pytest.raises(InvalidInput, match=complaint):
             check_template(memory(Description=value))
+
+
+@pytest.mark.parametrize(
+    ("namespace", "retrieved", "severity"),
+    [
+        ("/users/{actorId}/facts/", "/actors/", "error"),  # Where the client writes.
+        ("/users/{actorId}/facts/", "/use", "error"),
+        ("/users/{actorId}/facts/", "/users/{actorId}", "warning"),
+        ("/users/{actorId}/facts/", "/users/ana/", "warning"),
+        ("/users/{actorId}/facts/", "/users/{actorId}/facts", None),
+        ("/users/prefs/{actorId}/", "/users/{actorId}/", "warning"),
+        ("/{memoryStrategyId}/{actorId}/", "/kb/", None),
+        ("/{memoryStrategyId}/{actorId}/", "/{memoryStrategyId}/", "error"),
+        ("/{memoryStrategyId}/{actorId}/", "/{memoryStrategyId}/{actorId}/", None),
+    ],
+)
+def test_a_harness_is_judged_by_whose_records_its_search_can_reach(namespace, retrieved, severity):
+    template = harness(memory(facts(namespace)), retrieved)
+    findings = [f for f in check_template(template).findings if f.rule == "harness-reads-other-actors"]
+    assert [finding.severity for finding in findings] == ([severity] if severity else [])

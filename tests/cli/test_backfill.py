@@ -25,7 +25,7 @@ from agentcore_memory import (
 )
 from agentcore_memory_cli.archive.storage import journal_path, open_journal
 from agentcore_memory_cli.backfill.columns import Reading
-from agentcore_memory_cli.backfill.entries import Entry, _parts
+from agentcore_memory_cli.backfill.entries import Utterance, _parts
 from agentcore_memory_cli.backfill.plan import Schedule, requests
 from agentcore_memory_cli.backfill.times import Times
 from tests.cli.backfill_data import NINE, SPEC, Run, jsonl
@@ -279,7 +279,9 @@ def test_a_dry_run_gives_the_time_that_the_tighter_quota_allows(run):
 def test_no_minute_is_booked_over_a_token_quota(sizes, evenly):
     memory = Memory("m-0123456789", spec=replace(SPEC, strategies=[Semantic(), Episodic()]))
     schedule, now, booked = Schedule(memory, 150_000, (), evenly=evenly), 0, []
-    for request in requests(Entry("a", f"s{s}", None, "", "user", "", size, 1) for s, size in sorted(sizes)):
+    for request in requests(
+        Utterance("a", f"s{s}", None, "", "user", "", size, 1) for s, size in sorted(sizes)
+    ):
         now = schedule.book(request, now)
         booked.append(
             (now, request.first.session, schedule.tokens(request), sum(e.size for e in request.entries))

@@ -13,7 +13,7 @@ import typer
 import agentcore_memory
 from agentcore_memory_cli.app import app
 from tests.docs.blocks import ROOT
-from tests.typing.test_docstrings import is_ours
+from tests.typing.test_public_api import public_members
 
 pytestmark = pytest.mark.slow
 
@@ -36,9 +36,8 @@ def test_every_export_and_method_has_an_entry(site, package):
     module = import_module(package)
     expected = {f"{package}.{name}" for name in module.__all__}
     for name in module.__all__:
-        for owner in filter(is_ours, getattr(getattr(module, name), "__mro__", ())):
-            methods = [method for method, value in vars(owner).items() if inspect.isroutine(value)]
-            expected |= {f"{package}.{name}.{method}" for method in methods if not method.startswith("_")}
+        members = public_members(export) if inspect.isclass(export := getattr(module, name)) else ()
+        expected |= {f"{package}.{name}.{member}" for member, value in members if inspect.isfunction(value)}
     assert expected - set(re.findall(r'<h\d id="(.*?)"', site(f"reference/{package}"))) == set()
 
 

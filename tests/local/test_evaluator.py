@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from agentcore_memory_local.errors import ApiError
-from agentcore_memory_local.iam.evaluator import Decision, Principal, Resource, decide
+from agentcore_memory_local.iam.evaluator import Decision, Principal, RequestedResource, decide
 from tests.contract.target import policy
 from tests.iam_simulator.runner import Case, simulate
 
@@ -107,7 +107,9 @@ def ours(case):
         role_arn=case.context.get("aws:PrincipalArn"),
         session_policies=[case.session_policy] if case.session_policy else None,
     )
-    return decide(principal, case.action, Resource(ARN, OWNER, case.resource_policy), case.context).value
+    return decide(
+        principal, case.action, RequestedResource(ARN, OWNER, case.resource_policy), case.context
+    ).value
 
 
 def test_decisions_agree_with_an_independent_simulator():

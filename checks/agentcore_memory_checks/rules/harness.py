@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agentcore_memory.spec.collisions import Site, reach
 from agentcore_memory.spec.ids import TENANT_SHARED
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
 from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import Doubtful, RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, DeclaredMemory
+from agentcore_memory_checks.rules.isolation import sites_of
 from agentcore_memory_checks.shapes import Violation, violations
 from agentcore_memory_checks.template import MEMORY, Resource
 from agentcore_memory_checks.values import dig, mapping, present, quoted
@@ -77,8 +79,31 @@ def harness_default_actor(harness: Resource) -> Iterator[str]:
         yield f"All callers that name no actor share the history and records of {quoted(actor)}."
 
 
+def _is_a_tenants_own(path: str, memory: DeclaredMemory) -> bool:
+    return memory.marker.tenant_shared and slashed(path).endswith(f"/{TENANT_SHARED}/")
+
+
+@rule("harness-reads-other-actors", "error", "leak", fix="Retrieve from each strategy's own namespace.")
+def harness_reads_other_actors(harness: Resource) -> Iterator[str]:
+    """The harness retrieves from above `{actorId}`, or at an actor's root in a multi-tenant memory, where
+    a bare tenant id reads the whole tenant. A warning if it takes a particular id, as with the actor `prefs`
+    at `/users/{actorId}/` beside `/users/prefs/{actorId}/`, or `u1` beside `u10` with no closing slash."""
+    memory = memory_of(harness)
+    for path in mapping(_setting(harness, "RetrievalConfig")):
+        needs: list[str] | None = [] if slashed(path) == "/" else None
+        if memory and not _is_a_tenants_own(path, memory):
+            needs = reach(path, [Site(memory.marker.root), *sites_of(memory)], memory.allowed_values)
+        retrieving = f"Retrieving from {quoted(path)} returns"
+        if needs == []:
+            yield f"{retrieving} every actor's records."
+        elif memory and memory.marker.multi_tenant and slashed(path).endswith(f"/{{{ACTOR}}}/"):
+            yield f"{retrieving} a whole tenant to a bare tenant id."
+        elif needs:
+            yield Doubtful(f"{retrieving} another actor's records when {' and '.join(needs)}.")
+
+
 def _leads_to(path: Template, template: Template) -> bool:
-    """Whether a search of `path` can return records kept at `template`."""
+    """Whether a search of `path` finds the searcher's own records at `template`, whatever their id."""
     wanted, kept = (re.findall("[^/]+", each.text) for each in (path, template))
     return len(wanted) <= len(kept) and all(
         one == other
@@ -86,19 +111,6 @@ def _leads_to(path: Template, template: Template) -> bool:
         or one == f"{{{STRATEGY}}}"
         for one, other in zip(wanted, kept, strict=False)
     )
-
-
-@rule("harness-reads-other-actors", "error", "leak", fix="Retrieve from each strategy's own namespace.")
-def harness_reads_other_actors(harness: Resource) -> Iterator[str]:
-    """The harness retrieves from above `{actorId}`, or at an actor's root in a multi-tenant memory, where
-    a bare tenant id reads the whole tenant."""
-    memory = memory_of(harness)
-    private = [template for _, template in memory.templates if ACTOR in template.variables] if memory else []
-    for path in _retrieved(harness):
-        if path.text == "/" or (ACTOR not in path.variables and any(_leads_to(path, t) for t in private)):
-            yield f"Retrieving from {quoted(path.text)} returns every actor's records."
-        elif memory and memory.marker.multi_tenant and path.text.endswith(f"/{{{ACTOR}}}/"):
-            yield f"Retrieving from {quoted(path.text)} returns a whole tenant to a bare tenant id."
 
 
 @rule(
@@ -119,10 +131,8 @@ def harness_retrieves_nothing(harness: Resource) -> Iterator[str]:
     # The client's own writes go beneath the actor's root, or to a declared shared namespace.
     ours = (memory.marker.root.text, *memory.marker.shared_namespaces)
     for path in _retrieved(harness):
-        of_a_tenant = memory.marker.tenant_shared and path.text.endswith(f"/{TENANT_SHARED}/")
-        if not (path.text.startswith(ours) or of_a_tenant) and not any(
-            _leads_to(path, t) for _, t in memory.templates
-        ):
+        written_by_us = path.text.startswith(ours) or _is_a_tenants_own(path.text, memory)
+        if not (written_by_us or any(_leads_to(path, template) for _, template in memory.templates)):
             yield f"No strategy writes to {quoted(path.text)} or below it."
 
 

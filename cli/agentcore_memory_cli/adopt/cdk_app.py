@@ -12,7 +12,7 @@ from agentcore_memory_checks import Finding, check_memory, check_resource_policy
 from agentcore_memory_checks.rules import RULES
 from agentcore_memory_checks.values import listed
 from agentcore_memory_cli.adopt.source import Call, Name, functions_in, source
-from agentcore_memory_cli.adopt.survey import Owner, Survey
+from agentcore_memory_cli.adopt.survey import FoundMemory, Owner
 from agentcore_memory_cli.text import one_line
 
 _STACK = Name("stack")
@@ -22,7 +22,7 @@ _LONGEST_DESCRIPTION = 4096
 _SAVE = 'Save this file as app.py, beside a cdk.json that holds {"app": "python app.py"}.'
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """Something for the user to do, and the commands that do it."""
 
     text: str
@@ -33,7 +33,7 @@ class Step(NamedTuple):
 class CdkApp:
     """An app that takes the surveyed memory over or, if it is a `copy`, creates a new one like it."""
 
-    found: Survey
+    found: FoundMemory
     copy: bool = False
 
     def text(self) -> str:
@@ -137,48 +137,52 @@ class CdkApp:
                 yield from ("#", f"# {title}")
                 yield from (line for item in items for line in _comment(item, "- "))
 
-    def _steps(self) -> Iterator[Step]:
+    def _steps(self) -> Iterator[Instruction]:
         if self.copy:
-            yield Step(_SAVE)
+            yield Instruction(_SAVE)
             load = f"acmem import FILE --stack {self._stack_name}"
-            yield Step("Deploy it, and load the backup.", ["cdk deploy", load])
+            yield Instruction("Deploy it, and load the backup.", ["cdk deploy", load])
         elif self.found.owner:
             yield from self._steps_to_keep_the_logical_id(self.found.owner)
         else:
-            yield Step(_SAVE)
+            yield Instruction(_SAVE)
             mapping = {_LOGICAL_ID: {"MemoryArn": self.found.live.arn}}
             if self.found.statements:
                 mapping[_POLICY_ID] = {"ResourceArn": self.found.live.arn}
             importing = "cdk import --resource-mapping mapping.json --context importing=true"
-            yield Step(
+            yield Instruction(
                 "Import the memory into a new stack. This changes neither the memory nor its data.",
                 [f"echo '{json.dumps(mapping)}' > mapping.json", importing],
             )
-            yield Step("Deploy, which adds the outputs and records the id style.", ["cdk diff", "cdk deploy"])
+            yield Instruction(
+                "Deploy, which adds the outputs and records the id style.", ["cdk diff", "cdk deploy"]
+            )
 
-    def _steps_to_keep_the_logical_id(self, owner: Owner) -> Iterator[Step]:
+    def _steps_to_keep_the_logical_id(self, owner: Owner) -> Iterator[Instruction]:
         if owner.needed:
-            yield Step(
+            yield Instruction(
                 f"The memory uses {listed(owner.needed, 20)} of stack {owner.stack}. Keep that in the stack, "
                 "or first deploy the old app with it retained, as RemovalPolicies.of(old).retain() does."
             )
         if self._takes_over_its_stack:
-            yield Step(f"{_SAVE} It replaces the app of stack {owner.stack}, and keeps the logical id.")
+            yield Instruction(
+                f"{_SAVE} It replaces the app of stack {owner.stack}, and keeps the logical id."
+            )
         else:
             old = (
                 f"the old construct and its policy {owner.policy_id}"
                 if owner.policy_id
                 else "the old construct"
             )
-            yield Step(
+            yield Instruction(
                 f"In the app of stack {owner.stack}, put `spec`, `memory` and the calls on it from below in "
                 f"place of {old}. They keep the logical id. Do not deploy this file itself: it has a stack "
                 f"of another name, so that it cannot delete the rest of {owner.stack}."
             )
         check = f"cdk synth && acmem check cdk.out --stack {owner.stack} && cdk deploy"
-        yield Step("Check the update, and deploy.", [check])
+        yield Instruction("Check the update, and deploy.", [check])
         if self.found.statements and not owner.policy_id:
-            yield Step(
+            yield Instruction(
                 "The resource policy was put outside this stack. If the deploy says that it exists already, "
                 "deploy without the lines that declare it. Then put them back, and run `cdk import`."
             )

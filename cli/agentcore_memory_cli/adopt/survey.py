@@ -53,7 +53,7 @@ class Owner:
 
 
 @dataclass
-class Survey:
+class FoundMemory:
     """A memory with what GetMemory does not tell."""
 
     live: LiveMemory
@@ -70,13 +70,13 @@ class Survey:
     """What the app does not declare, or could not be read."""
 
 
-def survey(memory: Memory, ids: IdStyle | None) -> Survey:
+def survey(memory: Memory, ids: IdStyle | None) -> FoundMemory:
     """Read the memory's configuration, tags, stack and policy. `ids` is the style that the user gave."""
     live, clients = memory.transport.live(), memory.transport.clients
     stacked = start(lambda: _held(clients, live.arn))
     statements = start(lambda: _statements(clients, live.arn))
     tags = clients.call(CONTROL_PLANE, "ListTagsForResource", resourceArn=live.arn).get("tags", {})
-    found = Survey(
+    found = FoundMemory(
         live, ids or live.spec.ids, tags={k: v for k, v in tags.items() if not k.startswith("aws:")}
     )
 
@@ -100,7 +100,7 @@ def survey(memory: Memory, ids: IdStyle | None) -> Survey:
     return found
 
 
-def survey_backup(file: str, clients: Clients, ids: IdStyle | None) -> Survey:
+def survey_backup(file: str, clients: Clients, ids: IdStyle | None) -> FoundMemory:
     """The memory that an export was made of, from its header."""
     live = LiveMemory.parse(declaration_in(file, clients))
     if not (ids or live.spec.ids):
@@ -108,7 +108,7 @@ def survey_backup(file: str, clients: Clients, ids: IdStyle | None) -> Survey:
             f"{file} does not say how its ids are spelt. Pass --ids encoded if this kit's client wrote them, "
             "or --ids raw if other tools did."
         )
-    return Survey(live, ids or live.spec.ids)
+    return FoundMemory(live, ids or live.spec.ids)
 
 
 def _held(clients: Clients, arn: str) -> dict[str, Json]:

@@ -28,6 +28,8 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 @dataclass
 class EventCounts:
+    """What became of a file's events."""
+
     written: int = 0
     present: int = 0
     """Already in the memory."""
@@ -37,7 +39,7 @@ class EventCounts:
     """On a branch whose root is not in the export, or that the memory still ties to a deleted event."""
 
 
-class _Event(NamedTuple):
+class _StagedEvent(NamedTuple):
     number: int
     whose: Whose
     actor: str
@@ -107,7 +109,7 @@ class EventImport:
             "WHERE actor = ? AND session = ? ORDER BY timestamp, id",
             *(actor, session),
         )
-        events = list(map(_Event._make, rows))
+        events = list(map(_StagedEvent._make, rows))
         times = dict(_untied(events))
         existing = self._existing(actor, session)
         new_ids: dict[str | None, str] = {}
@@ -145,7 +147,13 @@ class EventImport:
         return {content: sorted(event_ids, reverse=True) for content, event_ids in found.items()}
 
     def _create(
-        self, event: _Event, key: str, time: str, root: str | None, metadata: dict[str, str], payload: object
+        self,
+        event: _StagedEvent,
+        key: str,
+        time: str,
+        root: str | None,
+        metadata: dict[str, str],
+        payload: object,
     ) -> str:
         """Only a request that was cut off keeps its token: another would be ignored after an erasure."""
         branch = {"name": event.branch} | ({"rootEventId": root} if root else {})
@@ -172,12 +180,12 @@ class EventImport:
             for name, number in more.items():
                 setattr(self._counts, name, getattr(self._counts, name) + number)
 
-    def _fail(self, event: _Event, reason: str) -> None:
+    def _fail(self, event: _StagedEvent, reason: str) -> None:
         with self._lock:
             self._failures.add(event.number, reason)
 
 
-def _untied(events: Iterable[_Event]) -> Iterator[tuple[str, str]]:
+def _untied(events: Iterable[_StagedEvent]) -> Iterator[tuple[str, str]]:
     """Times that keep the events in the order in which they were read."""
     previous = None
     for event in events:
@@ -186,7 +194,7 @@ def _untied(events: Iterable[_Event]) -> Iterator[tuple[str, str]]:
         yield event.id, format.write_time(previous)
 
 
-def _roots_first(events: list[_Event]) -> list[_Event]:
+def _roots_first(events: list[_StagedEvent]) -> list[_StagedEvent]:
     """Branch by branch, each after the one that it forks from, and led by an event that names its root.
 
     Times cannot settle this: they are the writer's to choose, and may tie.

@@ -25,6 +25,8 @@ _Write = Callable[[bytes], int]
 
 @dataclass(frozen=True)
 class Exported:
+    """How much an export wrote."""
+
     events: int
     records: int
     vanished: int

@@ -14,7 +14,7 @@ from agentcore_memory_cli.archive.backup import Backup
 from agentcore_memory_cli.archive.events import EventCounts, EventImport
 from agentcore_memory_cli.archive.files import File, read_text
 from agentcore_memory_cli.archive.jobs import Problems, Progress, no_progress
-from agentcore_memory_cli.archive.loading import SCHEMA, Loader
+from agentcore_memory_cli.archive.loading import SCHEMA, Stager
 from agentcore_memory_cli.archive.origin import Origin
 from agentcore_memory_cli.archive.people import ErasedCounts, People, Selection
 from agentcore_memory_cli.archive.records import SHORTEST_TTL, Expiry, RecordCounts, RecordImport
@@ -22,12 +22,12 @@ from agentcore_memory_cli.archive.relocation import Relocation
 from agentcore_memory_cli.archive.storage import journal_path, open_journal, scratch
 from agentcore_memory_cli.moving.route import Route
 
-__all__ = ["Imported", "import_file"]
+__all__ = ["ErasedCounts", "EventCounts", "Imported", "Problems", "RecordCounts", "import_file"]
 
 
 @dataclass(frozen=True)
 class Imported:
-    """In a dry run, what would happen."""
+    """What an import wrote and left out; in a dry run, what it would."""
 
     events: EventCounts
     records: RecordCounts
@@ -82,7 +82,7 @@ def import_file(
             people = People(origin, memory, selection, note)
             relocation = Relocation(origin, memory, people, strategies or {})
             with progress("Checking", None) as advance:
-                loader = Loader(memory, database, people, relocation, ttl_days == "exported")
+                loader = Stager(memory, database, people, relocation, ttl_days == "exported")
                 loaded = loader.load(backup, advance)
         if (actor or tenant) and not people.found:
             raise InvalidInput(f"Nothing was imported: {path} holds nothing under this id.")

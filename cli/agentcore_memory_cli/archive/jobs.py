@@ -43,6 +43,7 @@ class Problems:
         self._last: tuple[Place, str] | None = None
 
     def add(self, line: Place, reason: str) -> None:
+        """Count a line that could not be used."""
         if self._last == (line, reason):  # Each message of a conversation has the same fault.
             return
         self._last = line, reason
@@ -61,6 +62,7 @@ class Problems:
         return "\n".join([*shown, f"  and {more:,} more"] if more else shown)
 
     def refuse(self, source: object) -> None:
+        """Raise if the file `source` has any."""
         if self.count:
             raise InvalidInput(
                 f"{source} has {count(self.count, f'bad {self.unit}')}, so nothing was sent.\n{self}"

@@ -44,12 +44,6 @@ class Origin:
                     return home, known | found
         return None
 
-    def under_tenant(self, namespace: str) -> tuple[str, str] | None:
-        """The tenant whose subtree holds a namespace, and the rest of it."""
-        roots = self.spec.root.subtree({})
-        tenant, _, rest = namespace.removeprefix(roots).partition("/")
-        return (tenant, rest) if self.spec.multi_tenant and namespace.startswith(roots) and tenant else None
-
 
 def _strategy_id(name: str | None) -> str | None:
     """An export keeps only the name, which is all that ownership reads of an id."""

@@ -192,6 +192,6 @@ class People:
             return None if None in sharers else " ".join(sorted(filter(None, sharers)))
         if self._actor_id:
             return None
-        if inside := self._origin.under_tenant(namespace):  # Such as the knowledge that its actors share.
+        if inside := self._origin.ownership.under_tenant(namespace):  # Such as what its actors share.
             return f"{inside[0]},," if self._tenant_id in (None, inside[0]) else None
         return None if self._tenant_id else ",,"

@@ -39,6 +39,8 @@ _MISSING, _SENT, _ANSWERED, _PRESENT, _RESENDING, _ERASED = range(6)
 
 @dataclass
 class RecordCounts:
+    """What became of a file's records."""
+
     written: int = 0
     present: int = 0
     """Already in the memory."""

@@ -12,7 +12,7 @@ from agentcore_memory_cli.archive.origin import Origin
 from agentcore_memory_cli.archive.people import People
 
 
-class Destination(NamedTuple):
+class NewHome(NamedTuple):
     namespace: str
     strategy: str | None
 
@@ -36,17 +36,17 @@ class Relocation:
             if new:
                 self._layout.named(new)
 
-    def _destination(self, namespace: str, name: str | None, kind: str, attributed: bool) -> Destination:
+    def _destination(self, namespace: str, name: str | None, kind: str, attributed: bool) -> NewHome:
         namespace = checked_namespace(namespace or "/")
         fit = self._origin.home_of(namespace, name, kind)
         if name is None:
-            return Destination(self._kept_with_owner(namespace), None)
+            return NewHome(self._kept_with_owner(namespace), None)
         if self._renames.get(name) == "" or not (fit or attributed):
-            return Destination(self._unmoved(namespace), None)
+            return NewHome(self._unmoved(namespace), None)
         homes = self._counterparts(name, kind, attributed)
         strategy = homes[0].name if attributed else None
         if fit is None:  # It was written elsewhere, or the template has changed since.
-            return Destination(self._unmoved(namespace), strategy)
+            return NewHome(self._unmoved(namespace), strategy)
         old, values = fit[0].template, dict(fit[1])
         if ACTOR in values:
             values[ACTOR] = self._people.actor(values[ACTOR])
@@ -58,7 +58,7 @@ class Relocation:
             )
         if old.fill({}) != home.template.fill({}):
             self.changed[old.text] = home.name
-        return Destination(self._layout.namespace(home, values), strategy)
+        return NewHome(self._layout.namespace(home, values), strategy)
 
     def _counterparts(self, name: str, kind: str, attributed: bool) -> list[Home]:
         """The strategy's own template, then the one that `remember` writes to, if the record may go there."""
@@ -87,7 +87,7 @@ class Relocation:
         owner = self._origin.ownership.owner(namespace)
         if owner and namespace.startswith(root := self._origin.spec.root.fill({ACTOR: owner})):
             return self._root_of(owner) + namespace.removeprefix(root)
-        if self._spec.multi_tenant and (inside := self._origin.under_tenant(namespace)):
+        if self._spec.multi_tenant and (inside := self._origin.ownership.under_tenant(namespace)):
             return self._spec.root.fill({ACTOR: self._people.tenant(inside[0])}) + inside[1]
         common = any(area.covers(Area(namespace, exact=True)) for area in self._layout.shared_areas({}))
         was_common = namespace.startswith(self._origin.shared) or any(

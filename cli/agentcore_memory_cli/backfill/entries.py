@@ -36,7 +36,7 @@ _ROOM = payloads.ITEM_BYTES - ITEM_OVERHEAD
 _encode_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Entry(NamedTuple):
+class Utterance(NamedTuple):
     """One message, of a size that fits a request."""
 
     actor: str
@@ -86,7 +86,7 @@ class Entries:
         self._labels = lru_cache(4096, typed=True)(self._encode_labels)
         self._timed: bool | None = None
 
-    def of(self, place: Place, values: Values) -> list[Entry]:
+    def of(self, place: Place, values: Values) -> list[Utterance]:
         """A row's entries: none if it has no words, and several if it is long or holds a tool's result."""
         spoken = self._spoken(values)
         if not spoken:
@@ -99,7 +99,7 @@ class Entries:
         except TypeError:  # The cache cannot hash it.
             raise InvalidInput("A variable or a metadata value is a list or an object.") from None
         entries = [
-            Entry(actor, session, seconds, labels, role, part, size, place)
+            Utterance(actor, session, seconds, labels, role, part, size, place)
             for role, content in spoken
             for part, size in _parts(content)
         ]
@@ -145,7 +145,7 @@ class Entries:
         event_metadata(metadata)
         return json.dumps([variables, metadata])
 
-    def _shown(self, entry: Entry) -> dict[str, object]:
+    def _shown(self, entry: Utterance) -> dict[str, object]:
         return {
             "actor": self._rows.typed(entry.actor),
             "session": str(ids.decode(entry.session, ids.SESSION_LIMIT)),

@@ -22,7 +22,7 @@ from agentcore_memory_cli.archive.storage import journal_path, open_journal, scr
 from agentcore_memory_cli.backfill.columns import Fields, Reading, Values, is_empty, unpacked
 from agentcore_memory_cli.backfill.erased import Erased
 from agentcore_memory_cli.backfill.identities import Identities
-from agentcore_memory_cli.backfill.rows import FIRST_ROWS, Rows, Survey
+from agentcore_memory_cli.backfill.rows import FIRST_ROWS, FileSummary, Rows
 from agentcore_memory_cli.backfill.times import Times
 
 __all__ = ["Loaded", "load_facts"]
@@ -31,8 +31,8 @@ _DAY = 86_400
 
 
 @dataclass
-class Loaded(Survey):
-    """In a dry run, what would happen."""
+class Loaded(FileSummary):
+    """How a file of facts was understood, and what was stored; in a dry run, what would be."""
 
     records: RecordCounts = field(default_factory=RecordCounts)
     erased: int = 0
@@ -53,7 +53,7 @@ def load_facts(
     dry_run: bool = False,
     progress_file: Path | None = None,
     progress: Progress = no_progress,
-    surveyed: Callable[[Survey], object] = lambda survey: None,
+    surveyed: Callable[[FileSummary], object] = lambda survey: None,
     note: Callable[[str], object] = warnings.warn,
 ) -> Loaded:
     """Check a whole file of facts, then write those that the memory lacks. Run it again to resume.

@@ -25,22 +25,22 @@ from agentcore_memory_cli.archive.origin import Origin
 from agentcore_memory_cli.archive.people import People, Selection
 from agentcore_memory_cli.archive.storage import Database, Journal, journal_path, open_journal, scratch
 from agentcore_memory_cli.backfill.columns import Reading
-from agentcore_memory_cli.backfill.entries import Entries, Entry, message_fields
+from agentcore_memory_cli.backfill.entries import Entries, Utterance, message_fields
 from agentcore_memory_cli.backfill.erased import Erased
 from agentcore_memory_cli.backfill.plan import TOKENS_PER_MINUTE, Request, Schedule, requests
 from agentcore_memory_cli.backfill.readers import exports
-from agentcore_memory_cli.backfill.rows import Rows, Survey
+from agentcore_memory_cli.backfill.rows import FileSummary, Rows
 
-__all__ = ["Plan", "backfill"]
+__all__ = ["FileSummary", "Plan", "backfill"]
 
 T = TypeVar("T")
 
 _IN_FLIGHT = 8
-_TABLE = f"CREATE TABLE entries ({', '.join(Entry._fields)})"
+_TABLE = f"CREATE TABLE entries ({', '.join(Utterance._fields)})"
 
 
 @dataclass
-class Plan(Survey):
+class Plan(FileSummary):
     """How the file was understood, and what it takes to send it."""
 
     sessions: int = 0
@@ -181,7 +181,7 @@ def _counted(items: Iterable[T], advance: Advance) -> Iterator[T]:
 
 def _requests(database: Database) -> Iterator[Request]:
     rows = database.stream("SELECT * FROM entries ORDER BY actor, session, seconds, rowid")
-    return requests(map(Entry._make, rows))
+    return requests(map(Utterance._make, rows))
 
 
 def _recently_spent(journal: Journal) -> list[tuple[float, int]]:

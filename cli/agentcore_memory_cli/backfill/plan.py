@@ -10,7 +10,7 @@ from itertools import groupby
 from agentcore_memory import Episodic, Memory, Message
 from agentcore_memory.conversation import payloads
 from agentcore_memory.spec.strategies import Extracting
-from agentcore_memory_cli.backfill.entries import ITEM_OVERHEAD, Entry
+from agentcore_memory_cli.backfill.entries import ITEM_OVERHEAD, Utterance
 
 TOKENS_PER_MINUTE = 150_000
 """AWS's default quota for built-in extraction, per account and Region."""
@@ -26,13 +26,13 @@ _SPAN = 86_400  # A request has one time, against which "tomorrow" is read.
 
 @dataclass
 class Request:
-    first: Entry
+    first: Utterance
     part: int
     """Its place in its session, from 0."""
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Utterance] = field(default_factory=list)
     size: int = 0
 
-    def takes(self, entry: Entry) -> bool:
+    def takes(self, entry: Utterance) -> bool:
         return (
             len(self.entries) < _MESSAGES
             and self.size + entry.size + ITEM_OVERHEAD <= payloads.ITEM_BYTES
@@ -56,7 +56,7 @@ class Request:
         return [Message(entry.role, json.loads(entry.content)) for entry in self.entries]  # type: ignore[arg-type]
 
 
-def requests(entries: Iterable[Entry]) -> Iterator[Request]:
+def requests(entries: Iterable[Utterance]) -> Iterator[Request]:
     """`entries` come session by session, oldest first."""
     for _, session in groupby(entries, lambda entry: entry[:2]):
         request = None

@@ -28,7 +28,7 @@ _LOOK_ALIKES_SHOWN = 20
 
 
 @dataclass
-class Survey:
+class FileSummary:
     """How a file was understood."""
 
     columns: dict[str, str]
@@ -75,12 +75,12 @@ class Rows:
             raise InvalidInput(f"{self._source} has no row with anything to send.{without}")
         self._fields.require_chosen()
 
-    def survey(self, actors: Iterable[str]) -> Survey:
+    def survey(self, actors: Iterable[str]) -> FileSummary:
         """The findings, given each wire id that the rows had."""
         fields, left_out = self._fields, dict(+self.left_out)
         count, alike = _look_alikes(map(self.typed, actors))
         ignored = [name for name in fields.ignored if name not in fields.used.values()]
-        return Survey(
+        return FileSummary(
             fields.used, ignored, self._unread, self._count, self.empty, left_out, self.first, count, alike
         )
 

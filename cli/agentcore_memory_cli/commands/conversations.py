@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from agentcore_memory_cli.commands.records import Filters, MinScore, record_json
+from agentcore_memory_cli.commands.records import FilterOptions, MinScore, record_json
 from agentcore_memory_cli.commands.transcript import message_json, print_messages
 from agentcore_memory_cli.terminal.options import AsJson, grouped
 from agentcore_memory_cli.terminal.output import note, print_json, print_json_list, say, table
-from agentcore_memory_cli.terminal.target import Partition, Target, Tenant, Who, nothing_for
+from agentcore_memory_cli.terminal.target import Partition, Target, TenantOption, Who, nothing_for
 from agentcore_memory_cli.text import count, when
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @grouped
 def actors(
     target: Target,
-    scope: Tenant,
+    scope: TenantOption,
     everyone: Annotated[
         bool, Option("--all", help="Include actors who have only records. It reads every record.")
     ] = False,
@@ -66,7 +66,7 @@ def sessions(target: Target, who: Who, as_json: AsJson = False) -> None:
 def context(
     target: Target,
     who: Partition,
-    filters: Filters,
+    filters: FilterOptions,
     query: Annotated[str, Argument(help="What the user has just said.")],
     session: Annotated[
         str | None, Option("--session", "-s", metavar="ID", help="By default, a new conversation.")

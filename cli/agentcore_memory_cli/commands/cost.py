@@ -7,7 +7,7 @@ from typer import Option
 from agentcore_memory.errors import InvalidInput
 from agentcore_memory_cli.terminal.options import AsJson, grouped, numbers
 from agentcore_memory_cli.terminal.output import print_json, progress, say, table
-from agentcore_memory_cli.terminal.target import Target, Tenant
+from agentcore_memory_cli.terminal.target import Target, TenantOption
 
 if TYPE_CHECKING:
     from agentcore_memory_cli.cost import Estimate, Line, Load
@@ -30,7 +30,7 @@ def _number(help: str) -> Any:
 @grouped
 def cost(
     target: Target,
-    scope: Tenant,
+    scope: TenantOption,
     users: Annotated[
         int | None, _number("Active users a month. With a memory, by default all its actors.")
     ] = None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from agentcore_memory.errors import InvalidInput
-from agentcore_memory_cli.commands.records import Filters, Location, details, listed, record_json
+from agentcore_memory_cli.commands.records import FilterOptions, Location, details, listed, record_json
 from agentcore_memory_cli.terminal.options import AsJson, DryRun, Yes, grouped
 from agentcore_memory_cli.terminal.output import confirm, note, print_json, progress, say
 from agentcore_memory_cli.terminal.stopping import RESUME, stoppable
@@ -91,7 +91,7 @@ def prune(
     target: Target,
     who: Partition,
     location: Location,
-    filters: Filters,
+    filters: FilterOptions,
     duplicates: Annotated[
         bool, Option("--duplicates", help="Records that repeat a newer one in their namespace.")
     ] = False,

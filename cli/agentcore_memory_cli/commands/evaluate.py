@@ -13,8 +13,8 @@ from agentcore_memory_cli.text import count, one_line
 
 if TYPE_CHECKING:
     from agentcore_memory_cli.evaluation.baseline import Baseline, Figures
-    from agentcore_memory_cli.evaluation.run import Result
-    from agentcore_memory_cli.evaluation.trial import Outcome
+    from agentcore_memory_cli.evaluation.run import RunResult
+    from agentcore_memory_cli.evaluation.trial import TrialOutcome
 
 _STYLES = {"ok": "", "failed": "red", "skipped": "dim"}
 
@@ -94,7 +94,7 @@ def evaluate(
     raise typer.Exit(0 if passed else 1)
 
 
-def _print(result: "Result", earlier: "Baseline | None") -> None:
+def _print(result: "RunResult", earlier: "Baseline | None") -> None:
     rows = []
     for case in result.cases:
         cells = _cells(case)
@@ -116,12 +116,12 @@ def _print(result: "Result", earlier: "Baseline | None") -> None:
     say()
 
 
-def _cells(case: "Outcome | Figures") -> list[str]:
+def _cells(case: "TrialOutcome | Figures") -> list[str]:
     seconds = "never" if case.seconds_to_recall is None else f"{case.seconds_to_recall:.1f} s"
     return [f"{case.hit_rate:.0%}", f"{case.prompt_chars:,}", seconds]
 
 
-def _problems(case: "Outcome") -> list[str]:
+def _problems(case: "TrialOutcome") -> list[str]:
     if not case.records:
         return ["no record was extracted."]
     lacking = [f"the prompt lacks {text!r}." for text in case.missing]

@@ -13,7 +13,7 @@ from agentcore_memory_cli.text import count, when
 
 if TYPE_CHECKING:
     from agentcore_memory_cli.backfill.columns import Reading
-    from agentcore_memory_cli.backfill.rows import Survey
+    from agentcore_memory_cli.backfill.rows import FileSummary
 
 Source = Annotated[
     str, Argument(metavar="FILE", help="CSV, .xlsx, JSON or JSON Lines; also .gz, s3://, or - for stdin.")
@@ -54,7 +54,7 @@ class FileOptions(OptionGroup):
         )
 
 
-def show_survey(survey: "Survey", more: dict[str, str], *, first_rows: bool) -> None:
+def show_survey(survey: "FileSummary", more: dict[str, str], *, first_rows: bool) -> None:
     """How the file was understood. `more` is added to the table."""
     empty = f", {survey.empty_rows:,} of them empty" if survey.empty_rows else ""
     lines = {

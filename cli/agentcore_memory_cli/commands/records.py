@@ -22,7 +22,7 @@ MinScore = Annotated[float | None, Option(metavar="0..1", help="Leave out record
 
 
 @dataclass(frozen=True)
-class Filters(OptionGroup):
+class FilterOptions(OptionGroup):
     where: Annotated[
         list[str] | None,
         Option(
@@ -57,7 +57,9 @@ class Location(OptionGroup):
         return given
 
 
-def listed(memory: "Memory", who: Partition, location: Location, filters: Filters) -> "Iterator[Record]":
+def listed(
+    memory: "Memory", who: Partition, location: Location, filters: FilterOptions
+) -> "Iterator[Record]":
     """The records that these options choose."""
     from agentcore_memory_cli.census import Census
 
@@ -77,7 +79,7 @@ def records(
     target: Target,
     who: Partition,
     location: Location,
-    filters: Filters,
+    filters: FilterOptions,
     counts: Annotated[bool, Option("--counts", help="Only how many each namespace holds.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -105,7 +107,7 @@ def records(
         print_json_list({"namespace": name, "records": total} for name, total in sorted(totals.items()))
     elif totals:
         _print_tree(sorted(totals), "", "", "", totals, kept)
-    elif who.actor is not None and location.strategy is None and filters == Filters():
+    elif who.actor is not None and location.strategy is None and filters == FilterOptions():
         note(nothing_for(who.open(memory), "records"))
     else:
         hint = "" if location.namespace is None else " --namespace is exact; --subtree looks below."
@@ -117,7 +119,7 @@ def search(
     target: Target,
     who: Partition,
     location: Location,
-    filters: Filters,
+    filters: FilterOptions,
     query: Annotated[str, Argument(help="What to look for, by meaning.")],
     top_k: Annotated[int, Option("--top-k", "-k", min=1, max=100, metavar="N", help="Hits.")] = 10,
     min_score: MinScore = None,

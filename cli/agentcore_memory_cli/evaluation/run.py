@@ -21,7 +21,7 @@ from agentcore_memory import (
 from agentcore_memory.service import policy, threads
 from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory_cli.evaluation.cases import Case, Exchange
-from agentcore_memory_cli.evaluation.trial import Outcome, Settings, Trial
+from agentcore_memory_cli.evaluation.trial import Settings, Trial, TrialOutcome
 
 NAME = "acmem-eval"
 """The id of our tenant, and how the ids of our actors and conversations begin."""
@@ -56,8 +56,8 @@ _NO_EXTRACTION = Step(
 
 
 @dataclass(frozen=True)
-class Result:
-    cases: list[Outcome]
+class RunResult:
+    cases: list[TrialOutcome]
     steps: list[Step]
 
     @property
@@ -75,7 +75,7 @@ class Evaluation:
     progress: Callable[[int], object]
     """Called with the number of cases just judged."""
 
-    def of_cases(self, cases: Sequence[Case]) -> Result:
+    def of_cases(self, cases: Sequence[Case]) -> RunResult:
         """Judge each case on an actor of its own."""
         if not self.memory.spec.strategies:
             raise InvalidInput(f"Memory {self.memory.id} has no strategy, so it would recall nothing.")
@@ -84,9 +84,9 @@ class Evaluation:
             outcomes = self._outcomes(trials)
             if reasons := _failed_jobs(trials):
                 steps.append(Step("extract", "failed", reasons))
-        return Result(outcomes, steps)
+        return RunResult(outcomes, steps)
 
-    def smoke_test(self) -> Result:
+    def smoke_test(self) -> RunResult:
         """Write, extract, recall, isolation between two actors, and erase."""
         steps: list[Step] = []
         extracts = bool(self.memory.spec.placements)
@@ -100,7 +100,7 @@ class Evaluation:
             recalled = not any(outcome.missing for outcome in outcomes)
             steps.append(_step("recall", recalled, "A new conversation's prompt holds what was said"))
             steps.append(_isolation(outcomes))
-        return Result(outcomes, steps)
+        return RunResult(outcomes, steps)
 
     @contextmanager
     def _trials(self, cases: Sequence[Case], steps: list[Step]) -> Iterator[list[Trial]]:
@@ -123,8 +123,8 @@ class Evaluation:
         finally:
             steps.append(_cleanup(actors))
 
-    def _outcomes(self, trials: Sequence[Trial]) -> list[Outcome]:
-        outcomes: dict[Trial, Outcome] = {}
+    def _outcomes(self, trials: Sequence[Trial]) -> list[TrialOutcome]:
+        outcomes: dict[Trial, TrialOutcome] = {}
         began = time.monotonic()
         while True:
             waiting = [trial for trial in trials if trial not in outcomes]
@@ -137,7 +137,7 @@ class Evaluation:
             waited = time.monotonic() - began
             policy.pause(min(0.25 + waited / 10, _LONGEST_POLL, self.settings.timeout - waited))
 
-    def _extraction(self, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Step:
+    def _extraction(self, trials: Sequence[Trial], outcomes: Sequence[TrialOutcome]) -> Step:
         if reasons := _failed_jobs(trials):
             return Step("extract", "failed", reasons)
         if all(outcome.records for outcome in outcomes):
@@ -180,7 +180,7 @@ def _reads_back(trial: Trial) -> bool:
     return said == list(trial.case.say)
 
 
-def _isolation(outcomes: Sequence[Outcome]) -> Step:
+def _isolation(outcomes: Sequence[TrialOutcome]) -> Step:
     leaked = any(outcome.forbidden for outcome in outcomes)
     if not leaked and any(outcome.missing for outcome in outcomes):
         return Step("isolation", "skipped", "What is not recalled cannot be seen to leak.")

@@ -23,7 +23,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     name: str
     hit_rate: float
     """The share of `must` that the prompt holds. It is 0 if it holds any of `must_not`, or has no records."""
@@ -53,7 +53,7 @@ class Trial:
         events = [self.told.add_turn(user=user, assistant=assistant) for user, assistant in self.case.say]
         self._since, self._said_at = events[0].timestamp, time.monotonic()
 
-    def ask(self) -> Outcome | None:
+    def ask(self) -> TrialOutcome | None:
         """The outcome, or None while extraction may still change it."""
         context = self._asked.context(self.case.ask, last=0, fresh=False, timeout=60)
         waited = time.monotonic() - self._said_at
@@ -74,7 +74,9 @@ class Trial:
         held = 1 - len(missing) / len(self.case.must) if missing else 1.0
         hit_rate = held if new and not forbidden else 0.0
         seconds = self._recalled_after and round(self._recalled_after, 2)
-        return Outcome(self.case.name, hit_rate, missing, forbidden, len(new), len(prompt), seconds, prompt)
+        return TrialOutcome(
+            self.case.name, hit_rate, missing, forbidden, len(new), len(prompt), seconds, prompt
+        )
 
     def _has_settled(self, waited: float) -> bool:
         """Nothing says when extraction is over. The slowest strategy has taken some three times the first."""

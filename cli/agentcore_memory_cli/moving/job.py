@@ -29,7 +29,7 @@ _Move = tuple[Record, str]
 
 @dataclass
 class Moved:
-    """In a dry run, what would happen."""
+    """What a move did with the records of the old template; in a dry run, what it would do."""
 
     records: int = 0
     gone: int = 0

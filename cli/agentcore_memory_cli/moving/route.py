@@ -111,9 +111,7 @@ class Route:
 
     def _misfit(self, values: dict[str, str] | None) -> float:
         """An actor id may hold slashes, so templates overlap. The likelier match has as many as ours have."""
-        if values is None:
-            return inf
-        return abs(values[ACTOR].count("/") - self._layout.spec.multi_tenant) if ACTOR in values else 0
+        return inf if values is None else abs(self._layout.extra_slashes(values.get(ACTOR)))
 
     def _owner(self, record: Record) -> str | None:
         return self._layout.owner(record.namespace, record.strategy_id, record.kind)

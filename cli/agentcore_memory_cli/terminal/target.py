@@ -106,7 +106,7 @@ class Target(Aws, _Named):
 
 
 @dataclass(frozen=True)
-class Tenant(OptionGroup):
+class TenantOption(OptionGroup):
     tenant: Annotated[
         str | None, Option("--tenant", "-t", metavar="ID", help="The tenant, in a multi-tenant memory.")
     ] = None
@@ -129,14 +129,14 @@ class Tenant(OptionGroup):
 
 
 @dataclass(frozen=True)
-class _Actor(OptionGroup):
+class _ActorOption(OptionGroup):
     actor: Annotated[
         str | None, Option("--actor", "-a", metavar="ID", help="The actor, as your application names them.")
     ] = None
 
 
 @dataclass(frozen=True)
-class Who(Tenant, _Actor):
+class Who(TenantOption, _ActorOption):
     @property
     def variables(self) -> dict[str, str]:
         return {}

@@ -42,7 +42,7 @@ class Entry(NamedTuple):
         return json.dumps(fields | {"vacant": self.vacant, **more}, separators=(",", ":"))
 
 
-class Account:
+class LedgerSlot:
     """One subject's place in the ledger. If the caller may not use that, the entry lives only here."""
 
     def __init__(self, transport: Transport, namespace: str) -> None:

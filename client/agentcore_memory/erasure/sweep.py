@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from operator import call
 
-from agentcore_memory.erasure.ledger import Account, Entry
+from agentcore_memory.erasure.ledger import Entry, LedgerSlot
 from agentcore_memory.erasure.receipt import Receipt, caveats
 from agentcore_memory.erasure.subject import ListedEvent, Subject, Survey
 from agentcore_memory.errors import NotFound
@@ -66,7 +66,7 @@ class Erasure:
         self._gone_events: set[ListedEvent] = set()
         self._gone_records: set[str] = set()
         self._lock = threading.Lock()
-        self._account = Account(transport, ids.ledger_namespace(*subject))
+        self._slot = LedgerSlot(transport, ids.ledger_namespace(*subject))
         self._restarted = False
 
     def completed_since(self, moment: datetime) -> bool:
@@ -96,7 +96,7 @@ class Erasure:
             doubted = tuple(sorted(survey.doubted.union(self._entry.doubted)))
             learnt = self._entry._replace(doubted=doubted, vacant=vacant and not any(found))
             if learnt != self._entry:
-                self._account.write(learnt)
+                self._slot.write(learnt)
             if started < self._due and self._window:
                 return self._pending(survey, self._due)
             if not any(found):
@@ -105,7 +105,7 @@ class Erasure:
 
     @property
     def _entry(self) -> Entry:
-        return self._account.entry or _NEVER
+        return self._slot.entry or _NEVER
 
     @property
     def _due(self) -> datetime:
@@ -114,13 +114,13 @@ class Erasure:
 
     def _finish(self, survey: Survey) -> Receipt:
         if not survey.obstacles:
-            self._account.write(self._entry._replace(complete=True, doubted=()))
-            if not (self._account.denied and self._window):
+            self._slot.write(self._entry._replace(complete=True, doubted=()))
+            if not (self._slot.denied and self._window):
                 return Receipt("complete", len(self._gone_events), len(self._gone_records), None, ())
         return self._pending(survey, self._transport.now() + max(self._window, _LAGGING))
 
     def _pending(self, survey: Survey, rerun_at: datetime) -> Receipt:
-        obstacles = (*survey.obstacles, *([_UNRECORDED] if self._account.denied else []))
+        obstacles = (*survey.obstacles, *([_UNRECORDED] if self._slot.denied else []))
         gone = len(self._gone_events), len(self._gone_records)
         return Receipt("pending", *gone, rerun_at, (), survey.left, obstacles)
 
@@ -129,7 +129,7 @@ class Erasure:
         with self._lock:
             if not self._restarted:
                 now, old = self._transport.now(), self._entry
-                self._account.write(old._replace(began=now, complete=False, through=max(now, old.through)))
+                self._slot.write(old._replace(began=now, complete=False, through=max(now, old.through)))
                 self._restarted = True
 
     def _events(self, survey: Survey) -> bool:
@@ -147,7 +147,7 @@ class Erasure:
             self._gone_events.add(event)
             self._progress(1)
         if max(dates) > self._entry.through:  # It was written during the sweep, or dated ahead.
-            self._account.write(self._entry._replace(began=self._transport.now(), through=max(dates)))
+            self._slot.write(self._entry._replace(began=self._transport.now(), through=max(dates)))
         return len(dates) > 1
 
     def _delete_event(self, event: ListedEvent) -> ListedEvent | None:

@@ -16,7 +16,7 @@ from agentcore_memory.conversation import payloads
 from agentcore_memory.conversation.messages import Message, ToolCall, ToolResult, Turn
 from agentcore_memory.errors import InvalidInput, ServiceError
 from agentcore_memory.integrations import speech, splitting
-from agentcore_memory.integrations.outbox import Outbox, Write
+from agentcore_memory.integrations.outbox import Outbox, PendingEvent
 from agentcore_memory.integrations.redaction import Redact, redacted
 from agentcore_memory.recall.prompt import MAX_CHARS
 from agentcore_memory.service import policy, threads
@@ -163,7 +163,9 @@ class Exchange:
             new = [m for m in _except(self._redacted(messages), self._stored) if _is_storable(m)]
             self._stored.update(map(_identity, new))
             metadata = self._options.get("metadata")
-            writes = (Write(self.session, event, metadata, self._extracts) for event in splitting.events(new))
+            writes = (
+                PendingEvent(self.session, event, metadata, self._extracts) for event in splitting.events(new)
+            )
             self._outbox.send(self.session, *writes)
 
     def query(self, text: str) -> str:
@@ -191,7 +193,7 @@ class Exchange:
 
 def store(session: Session, messages: Iterable[Message], **options: Unpack[Options]) -> None:
     """Store a turn of any size as the adapters do: split over events, and under the policy in `options`."""
-    Adapter(session, **options)._begin(None).save(list(payloads.checked(messages)))
+    Adapter(session, **options)._begin(None).save(list(payloads.checked(messages)))  # noqa: SLF001
 
 
 async def finish(work: Callable[[], R]) -> R:

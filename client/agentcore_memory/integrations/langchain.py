@@ -27,7 +27,7 @@ from agentcore_memory.service import threads
 __all__ = ["MemoryMiddleware", "search_tool"]
 
 _FORMAT = LangChain()
-_TURNS: "WeakValueDictionary[object, _Turn]" = WeakValueDictionary()  # By id, for as long as their runs last.
+_TURNS: "WeakValueDictionary[object, _SeenTurn]" = WeakValueDictionary()  # By id, while their runs last.
 
 
 class _State(AgentState[Any]):
@@ -104,12 +104,12 @@ class MemoryMiddleware(core.Adapter, AgentMiddleware[_State, Any, Any]):
                 turn.run_ended(None)
         return {"memory_turn": {}}
 
-    def _turn(self, runs: Runs, state: Any, runtime: Any) -> "_Turn":
+    def _turn(self, runs: Runs, state: Any, runtime: Any) -> "_SeenTurn":
         # A run that was paused before it had this middleware has no mark.
         mark = state.get("memory_turn") or dict.fromkeys(("id", "first"), _first_id(state["messages"]))
         turn = _TURNS.get(mark["id"])
         if turn is None or turn.is_over:
-            turn = _TURNS[mark["id"]] = _Turn(self._begin(runtime.context), state["messages"], mark)
+            turn = _TURNS[mark["id"]] = _SeenTurn(self._begin(runtime.context), state["messages"], mark)
         runs.follow(turn)
         return turn
 
@@ -133,7 +133,7 @@ def search_tool(
     return StructuredTool.from_function(search_memory, awaited, search.NAME, search.DESCRIPTION)
 
 
-class _Turn:
+class _SeenTurn:
     """What one run has seen of a turn, which it stores however it ends. Messages are held by their ids."""
 
     def __init__(self, exchange: core.Exchange, messages: list[Any], mark: dict[str, Any]) -> None:

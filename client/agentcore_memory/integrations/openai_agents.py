@@ -23,13 +23,15 @@ from agentcore_memory.integrations.responses import Responses
 from agentcore_memory.service import threads
 from agentcore_memory.session import Session
 
-__all__ = ["MemorySession", "search_tool"]
+__all__ = ["MemorySession", "RunOptions", "search_tool"]
 
 _FORMAT = Responses()
 _NO_EVENT = "0000000000000000000#00000000"
 
 
 class RunOptions(TypedDict):
+    """The keyword arguments that give `Runner.run` its memory."""
+
     session: "MemorySession"
     run_config: RunConfig
 
@@ -164,7 +166,7 @@ class _Recall:
         self.exchange: core.Exchange | None = None
 
     async def with_history(self, history: list[Any], new: list[Any]) -> list[Any]:
-        self.exchange = exchange = self.session._begin(None)
+        self.exchange = exchange = self.session._begin(None)  # noqa: SLF001
         turns = await threads.awaited(partial(exchange.recall, _FORMAT.to_messages(new)))
         history += _FORMAT.history(turns)  # The SDK stores whatever we return that is not in this list.
         if combine := self.config.session_input_callback:
@@ -176,7 +178,7 @@ class _Recall:
         at = max((at for at, item in enumerate(items) if item.get("role") == "user"), default=None)
         if at is not None:
             if not self.exchange:  # The run was resumed, and has its history.
-                self.exchange = self.session._begin(None)
+                self.exchange = self.session._begin(None)  # noqa: SLF001
                 await threads.awaited(partial(self.exchange.recall, _FORMAT.read(items[at]), known=None))
             if self.exchange.prompt:
                 items[at] = _FORMAT.with_block(items[at], self.exchange.prompt)

@@ -20,7 +20,7 @@ _MOST_EVENTS = 100
 
 
 @dataclass(eq=False)
-class Write:
+class PendingEvent:
     """One event. It has a key, so sending it again is safe."""
 
     session: Session
@@ -35,10 +35,10 @@ class Outbox:
     """Events that are not stored yet, oldest first."""
 
     def __init__(self) -> None:
-        self._unsent: list[Write] = []
+        self._unsent: list[PendingEvent] = []
         self._lock = threading.Lock()
 
-    def send(self, session: Session | None = None, *new: Write) -> None:
+    def send(self, session: Session | None = None, *new: PendingEvent) -> None:
         """Send one conversation's events, or all. Those that fail stay, unless no retry could succeed."""
         with self._lock:
             self._unsent += new
@@ -54,7 +54,7 @@ class Outbox:
         with self._lock:
             self._unsent.clear()
 
-    def _send(self, write: Write) -> None:
+    def _send(self, write: PendingEvent) -> None:
         if write.waiting_since and (reason := _objection(write.session, write.waiting_since)):
             log.error("A turn that waited to be stored is dropped: %s.", reason)
         else:
@@ -67,11 +67,11 @@ class Outbox:
                 raise
         self._remove(write)
 
-    def _remove(self, write: Write) -> None:
+    def _remove(self, write: PendingEvent) -> None:
         with self._lock, suppress(ValueError):  # Another thread sent it too.
             self._unsent.remove(write)
 
-    def _keep(self, writes: list[Write]) -> None:
+    def _keep(self, writes: list[PendingEvent]) -> None:
         with self._lock:
             for write in writes:
                 write.waiting_since = write.waiting_since or write.session.actor.memory.transport.now()
@@ -88,10 +88,10 @@ def _objection(session: Session, since: datetime) -> str | None:
     """Why what has waited `since` then must not be stored now."""
     transport, spec = session.actor.memory.transport, session.actor.memory.spec
     places = ledger_namespaces_over(session.actor.wire_id, session.wire_id, multi_tenant=spec.multi_tenant)
-    accounts = [ledger.Account(transport, place) for place in places]
-    if any(account.entry and account.entry.began >= since for account in accounts):
+    slots = [ledger.LedgerSlot(transport, place) for place in places]
+    if any(slot.entry and slot.entry.began >= since for slot in slots):
         return "its user or conversation has been erased"
     # Without the ledger, a retry is safe only while any erasure since is pending: its rerun will delete it.
-    if any(account.denied for account in accounts) and transport.now() - since > sweep.window_of(spec):
+    if any(slot.denied for slot in slots) and transport.now() - since > sweep.window_of(spec):
         return "it waited so long that its user may have been erased"
     return None

@@ -29,7 +29,7 @@ class Searcher:
     def answer(self, query: str, request: Any, running: Exchange | None) -> str:
         """`running` is the calling agent's exchange, whose policy covers a tool made from an actor."""
         if isinstance(self.source, Adapter):
-            running = self.source._begin(request)
+            running = self.source._begin(request)  # noqa: SLF001
             actor = running.session.actor
         else:
             actor = self.source.sync if isinstance(self.source, AsyncActor) else self.source

@@ -70,7 +70,7 @@ def search_tool(
     return search_memory
 
 
-class _Turn:
+class _StrandsTurn:
     """One turn's Strands messages, and who really wrote each. They are read late: guardrails edit them."""
 
     def __init__(self, exchange: core.Exchange, request: BeforeInvocationEvent, before: list[Any]) -> None:
@@ -132,7 +132,7 @@ class _Watcher:
 
     def __init__(self, begin: Callable[[Any], core.Exchange], shared: bool) -> None:
         self._begin, self._shared = begin, shared
-        self._turn: _Turn
+        self._turn: _StrandsTurn
         self._between: list[Any] = []
         self._attached = self._running = False
         self._ended: AfterInvocationEvent | None = None
@@ -188,9 +188,9 @@ class _Watcher:
             self._between[:0] = self._turn.before
         self._ended = None
 
-    async def _start(self, event: BeforeInvocationEvent) -> _Turn:
+    async def _start(self, event: BeforeInvocationEvent) -> _StrandsTurn:
         held: list[Any] = event.agent.messages
-        turn = _Turn(self._begin(event.invocation_state), event, self._between)
+        turn = _StrandsTurn(self._begin(event.invocation_state), event, self._between)
         if not event.messages and _is_unanswered(held):  # Its turn began elsewhere, as a session manager's.
             turn.messages, turn.spoken = held[_question(held) :], held[_question(held) :]
             turn.exchange.resume(_convert(*turn.messages))

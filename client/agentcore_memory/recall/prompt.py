@@ -51,7 +51,7 @@ class Context:
         everything = [*statements, *notes, *replies]
         if not everything:
             return ""
-        best_of_kind: dict[str, _Entry] = {}
+        best_of_kind: dict[str, _Line] = {}
         for note in notes:
             best_of_kind.setdefault(note.tag, note)
 
@@ -64,7 +64,7 @@ class Context:
         return block.text()
 
 
-class _Entry(NamedTuple):
+class _Line(NamedTuple):
     """Entries sort oldest first. `tie` orders those of the same instant."""
 
     time: datetime
@@ -76,11 +76,11 @@ class _Entry(NamedTuple):
 class _Block:
     def __init__(self, max_chars: int, offered: int) -> None:
         self._max_chars, self._offered = max_chars, offered
-        self._entries: set[_Entry] = set()
+        self._entries: set[_Line] = set()
         self._tags: set[str] = set()
         self._used = 0
 
-    def fill(self, entries: Iterable[_Entry], share: float) -> None:
+    def fill(self, entries: Iterable[_Line], share: float) -> None:
         """Add, in the order given, each entry that still fits into this share of the whole."""
         limit = self._used + share * self._max_chars
         for entry in entries:
@@ -103,10 +103,10 @@ def _framed(tags: set[str], body: str, omitted: int) -> str:
     return f"{OPENING}{heading}\n{body}{footing}</memory>"
 
 
-def _note(record: Record) -> _Entry:
+def _note(record: Record) -> _Line:
     tag = "shared" if record.shared else record.kind
     line = f'<{tag} date="{record.timestamp.date()}">{escape(_readable(record), quote=False)}</{tag}>\n'
-    return _Entry(record.timestamp, (0, record.updated_at.timestamp()), tag, line)
+    return _Line(record.timestamp, (0, record.updated_at.timestamp()), tag, line)
 
 
 def _readable(record: Record) -> str:
@@ -122,12 +122,12 @@ def _readable(record: Record) -> str:
     return record.text
 
 
-def _said(turns: Sequence[Turn], role: str) -> list[_Entry]:
+def _said(turns: Sequence[Turn], role: str) -> list[_Line]:
     """One speaker's messages, newest first."""
     entries = []
     messages = ((turn.timestamp, message) for turn in turns for message in turn.messages)
     for at, (time, message) in enumerate(messages):
         if message.role == role:
             line = f"<recent>\n<{role}>{escape(message.text, quote=False)}</{role}></recent>\n"
-            entries.append(_Entry(time, (1, at), "recent", line))
+            entries.append(_Line(time, (1, at), "recent", line))
     return entries[::-1]

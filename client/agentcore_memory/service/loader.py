@@ -8,7 +8,7 @@ from botocore.loaders import Loader, create_loader
 from botocore.session import Session
 
 
-class _Loader(Loader):
+class _LeanLoader(Loader):
     def list_available_services(self, type_name: str) -> list[str]:
         """By folder name. botocore looks inside all 400 folders, once for each type of model."""
         names: list[str] = []
@@ -39,5 +39,5 @@ def lean_session() -> Session:
     """A botocore session with the usual settings and credentials."""
     session = Session()
     paths = create_loader(session.get_config_variable("data_path")).search_paths
-    session.register_component("data_loader", _Loader(list(paths), include_default_search_paths=False))
+    session.register_component("data_loader", _LeanLoader(list(paths), include_default_search_paths=False))
     return session

@@ -40,7 +40,7 @@ class Transport:
     """Data-plane operations by AWS's names, under the request policy and with our errors.
 
     Parameters are botocore's, less `memoryId`; None leaves one out. Replies are the JSON on the wire, so
-    times are epoch seconds. A copy shares everything, and may be given another `role` to sign as.
+    times are epoch seconds.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Transport:
     ) -> None:
         self.address, self.clients, self.quotas, self.now = address, clients, quotas, clients.now
         self.memory_id = address.rpartition("/")[2]
-        self.role: Role | None = None
+        self.role: Role | None = None  # A copy shares all else, and signs as this.
         self._declared, self._ids = spec, ids
         self._target = f"memory {self.memory_id} in {clients.region}"
         self._layout = cache(self._lay_out)

@@ -1,14 +1,14 @@
 """Can a search of one namespace template reach what another template holds for somebody else?
 
-The rules, `MemorySpec` and the IAM grants all ask here, so they cannot disagree. Where it cannot be sure,
-the answer is yes.
+The rules, `MemorySpec`, the IAM grants and harnesses all ask here, so they cannot disagree. Where it cannot
+be sure, the answer is yes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template
+from agentcore_memory.spec.templates import ACTOR, SESSION, STRATEGY, Template
 
 Allowed = Mapping[str, Sequence[str]]
 """The values that each custom variable may take. One that has none may take any."""
@@ -71,6 +71,28 @@ def overlap(one: Site, other: Site, allowed: Allowed) -> list[str] | None:
     """Like `collision`, whichever of the two is searched."""
     either_way = collision(one, other, allowed), collision(other, one, allowed)
     return next((found for found in either_way if found is not None), None)
+
+
+def reach(path: str, sites: Iterable[Site], allowed: Allowed) -> list[str] | None:
+    """What it takes of callers' ids for a search of `path` to find another actor's records in `sites`.
+
+    None means that it cannot happen, and an empty list that it does whatever the ids. A path without its last
+    slash may be taken as a prefix.
+    """
+    if f"{{{ACTOR}}}" in path.rpartition("/")[2]:
+        return ["one actor's id is the start of another's"]
+    spellings = [path] if path.endswith("/") else [path, path + "{and more}"]
+    private = (site for site in sites if ACTOR in site.template.variables)
+    found = (
+        collision(Site(Template(spelling), site.strategy), site, allowed)
+        for site, spelling in product(private, spellings)
+    )
+    of_ids = ([each for each in way if _names_an_id(each)] for way in found if way is not None)
+    return min(of_ids, key=len, default=None)
+
+
+def _names_an_id(coincidence: str) -> bool:
+    return not {ACTOR, SESSION}.isdisjoint(Template(coincidence).variables)
 
 
 def _name_one_owner(ours: list[str], theirs: list[str], owner: Sequence[str]) -> bool:

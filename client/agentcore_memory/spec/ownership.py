@@ -67,7 +67,7 @@ class Ownership:
             return True
         values, path = {ACTOR: actor_id}, slashed(namespace)
         in_folder = any(self._holds(folder, path, values) for folder in self._folders(values))
-        return self._extra_slashes(actor_id) > 0 and in_folder and not self._fitting(path, None)
+        return self.extra_slashes(actor_id) > 0 and in_folder and not self._fitting(path, None)
 
     def kind_at(self, namespace: str) -> RecordKind | None:
         """The kind of the records in a namespace, unless strategies of several kinds share it."""
@@ -83,13 +83,22 @@ class Ownership:
         """
         if not self.spec.multi_tenant:
             return None
-        return ids.tenant_in(self.owner(namespace, strategy_id, kind) or "") or self._subtree_tenant(
-            namespace
-        )
+        owner, inside = self.owner(namespace, strategy_id, kind), self.under_tenant(namespace)
+        return ids.tenant_in(owner or "") or (inside[0] if inside else None)
+
+    def under_tenant(self, namespace: str) -> tuple[str, str] | None:
+        """The tenant whose subtree holds a namespace, and the rest of the namespace."""
+        roots, path = self.spec.root.subtree({}), slashed(namespace)
+        tenant_id, _, rest = path.removeprefix(roots).partition("/")
+        return (tenant_id, rest) if self.spec.multi_tenant and path.startswith(roots) and tenant_id else None
 
     def tenant_folder(self, tenant_id: str) -> str:
         """Where a tenant keeps what all its actors recall."""
         return self.spec.root.fill({ACTOR: f"{tenant_id}/{ids.TENANT_SHARED}"})
+
+    def extra_slashes(self, actor: str | None) -> int:
+        """How many more slashes an actor id has than those that we write."""
+        return 0 if actor is None else actor.count("/") - self.spec.multi_tenant
 
     def _find_owner(
         self, namespace: str, strategy_id: str | None = None, kind: RecordKind | None = None
@@ -98,7 +107,7 @@ class Ownership:
         fits = [home.template.match(namespace) for home in self.homes]
         fits += (folder.match(path) for folder in self._folders({}) for path in _paths_down_to(namespace))
         actors = [found[ACTOR] for found in fits if found and ids.is_raw(found.get(ACTOR, ""))]
-        actors.sort(key=lambda actor: abs(self._extra_slashes(actor)))
+        actors.sort(key=lambda actor: abs(self.extra_slashes(actor)))
         return next((a for a in actors if self.owns({ACTOR: a}, namespace, strategy_id, kind)), None)
 
     def _find_home(self, namespace: str, strategy_id: str | None, reflection: bool = False) -> Home | None:
@@ -106,7 +115,7 @@ class Ownership:
 
         def misfit(home: Home) -> tuple[bool, int]:
             actor = (home.template.match(namespace) or {}).get(ACTOR)
-            return reflection and home.kind != "reflection", abs(self._extra_slashes(actor))
+            return reflection and home.kind != "reflection", abs(self.extra_slashes(actor))
 
         makers = self._makers(strategy_id)
         fits = [home for home in self._fitting(namespace, strategy_id) if not makers or home in makers]
@@ -121,20 +130,16 @@ class Ownership:
             or (bool(homes) and not any(home.private or home.per_session for home in homes))
         )
 
-    def _subtree_tenant(self, namespace: str) -> str | None:
-        above, found, below = slashed(namespace).partition(self.spec.root.subtree({}))
-        return ids.tenant_in(below) if self.spec.multi_tenant and found and not above else None
-
     def _in_tenant_folder(self, namespace: str) -> bool:
-        tenant_id = self._subtree_tenant(namespace)
-        return tenant_id is not None and slashed(namespace).startswith(self.tenant_folder(tenant_id))
+        inside = self.under_tenant(namespace)
+        return inside is not None and slashed(namespace).startswith(self.tenant_folder(inside[0]))
 
     def _has_folders(self, actor: str) -> bool:
         """An id with too few slashes is a whole tenant. One with too many names a folder in someone else's.
 
         Only `RawId` gives such an id where ids are encoded. Where they are raw, a user could choose it.
         """
-        extra = self._extra_slashes(actor)
+        extra = self.extra_slashes(actor)
         return extra == 0 or (extra > 0 and self.spec.ids != "raw")
 
     def _folders(self, values: Values) -> Iterator[Template]:
@@ -156,7 +161,7 @@ class Ownership:
         """So `/actors/ana/x/facts/` is not Ana's, although it is in her folder: it is `ana/x`'s."""
         matches = (home.template.match(namespace) or {} for home in self.homes)
         others = (found[ACTOR] for found in matches if found.get(ACTOR, actor) != actor)
-        return any(other.startswith(f"{actor}/") or self._extra_slashes(other) == 0 for other in others)
+        return any(other.startswith(f"{actor}/") or self.extra_slashes(other) == 0 for other in others)
 
     def _makers(self, strategy_id: str | None) -> list[Home]:
         name = strategy_name(strategy_id)
@@ -172,14 +177,10 @@ class Ownership:
             if made := [home for home in self._makers(maker) if home in fits]:
                 return made
         ranks = {
-            home: (self._extra_slashes(found.get(ACTOR)) >= 0, len(home.template.fill({}).partition("{")[0]))
+            home: (self.extra_slashes(found.get(ACTOR)) >= 0, len(home.template.fill({}).partition("{")[0]))
             for home, found in fits.items()
         }
         return [home for home, rank in ranks.items() if rank == max(ranks.values())]
-
-    def _extra_slashes(self, actor: str | None) -> int:
-        """How many more slashes an actor id has than those that we write."""
-        return 0 if actor is None else actor.count("/") - self.spec.multi_tenant
 
 
 def _agrees(found: Values, values: Values) -> bool:

@@ -10,6 +10,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk.aws_bedrockagentcore import CfnHarness
 
 from agentcore_memory.errors import ConfigurationError
+from agentcore_memory.spec.collisions import Site, reach
 from agentcore_memory.spec.memory import MemorySpec
 from agentcore_memory.spec.ownership import Ownership
 from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
@@ -173,7 +174,7 @@ def _require_searchable(name: str, template: Template, spec: MemorySpec) -> None
         problem = "needs a strategy id, which CloudFormation cannot supply"
     elif spec.multi_tenant and path.endswith(f"{{{ACTOR}}}/"):
         problem = "ends at the actor, so a tenant's name as actor id would read that whole tenant"
-    elif _reaches_others(path, spec):
+    elif _reach(path, spec) == []:
         problem = "lies above actors' own namespaces, so everyone would read them"
     else:
         return
@@ -186,7 +187,7 @@ def _require_searchable(name: str, template: Template, spec: MemorySpec) -> None
 def _spellings(template: Template, spec: MemorySpec, role: iam.IRole) -> list[str]:
     """The paths that find a template's records, whether the service adds the slashes that it lacks or not."""
     path = template.text
-    if _reaches_others("/" + path.lstrip("/"), spec):
+    if _reach(path, spec) != _reach(slashed(path), spec):
         path = slashed(path)
         Annotations.of(role).add_warning_v2(
             "agentcore-memory-kit:harness-slash",
@@ -196,9 +197,8 @@ def _spellings(template: Template, spec: MemorySpec, role: iam.IRole) -> list[st
     return [path] if path.startswith("/") else [slashed(path), path]
 
 
-def _reaches_others(path: str, spec: MemorySpec) -> bool:
-    """Whether another actor's namespace can start with the path, as `/users/u10/` does with `/users/u1`."""
-    if ACTOR in Template(path).variables:
-        return f"{{{ACTOR}}}" in path.rpartition("/")[2]
-    private = [spec.root, *(placement.template for placement in spec.placements if placement.private)]
-    return any(slashed(template.text).startswith(path) for template in private)
+def _reach(path: str, spec: MemorySpec) -> list[str] | None:
+    sites = [Site(spec.root), *(Site(each.template, each.strategy.name) for each in spec.placements)]
+    return reach(
+        path, sites, {variable.name: variable.allowed_values for variable in spec.namespace_variables}
+    )

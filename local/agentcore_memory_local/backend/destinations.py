@@ -9,7 +9,7 @@ from moto.sns.models import Topic, sns_backends
 from agentcore_memory_local.errors import ApiError, denied, invalid
 from agentcore_memory_local.iam import execution_role
 from agentcore_memory_local.iam.conditions import Values
-from agentcore_memory_local.iam.evaluator import Resource
+from agentcore_memory_local.iam.evaluator import RequestedResource
 from agentcore_memory_local.iam.gate import require
 from agentcore_memory_local.iam.kms import require_key
 from agentcore_memory_local.iam.principals import document
@@ -100,7 +100,7 @@ def _require(
     policy: str | bytes | None,
     keys: Values | None = None,
 ) -> None:
-    resource = Resource(arn, account, document(policy) if policy else None)
+    resource = RequestedResource(arn, account, document(policy) if policy else None)
     require(
         execution_role.assume(memory),
         action,

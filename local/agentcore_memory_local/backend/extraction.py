@@ -19,7 +19,7 @@ from agentcore_memory_local.state.jobs import Job
 from agentcore_memory_local.state.memory import StoredMemory
 from agentcore_memory_local.state.paging import Key, Ordered, Pager
 from agentcore_memory_local.state.record_store import StoredRecord
-from agentcore_memory_local.state.strategies import Output, Strategy
+from agentcore_memory_local.state.strategies import RecordOutput, Strategy
 from agentcore_memory_local.wire import Json, only
 
 _VARIABLE = re.compile(r"\{([^{}]*)\}")
@@ -124,7 +124,7 @@ def _run(memory: StoredMemory, job: Job) -> None:
                 _consolidate(memory, job, output, extracted)
 
 
-def _extract(job: Job, extractor: stand_in.Extractor) -> Iterator[tuple[Output, Extracted]]:
+def _extract(job: Job, extractor: stand_in.Extractor) -> Iterator[tuple[RecordOutput, Extracted]]:
     actor_id, session_id = job.event["actorId"], job.event["sessionId"]
     messages = tuple(_messages(job.event).values())
     for output in job.strategy.outputs():
@@ -135,7 +135,7 @@ def _extract(job: Job, extractor: stand_in.Extractor) -> Iterator[tuple[Output, 
         yield from ((output, extracted) for extracted in stand_in.checked(results))
 
 
-def _consolidate(memory: StoredMemory, job: Job, output: Output, extracted: Extracted) -> None:
+def _consolidate(memory: StoredMemory, job: Job, output: RecordOutput, extracted: Extracted) -> None:
     metadata = _metadata(memory, job.event, output, extracted)
     strict = [entry["key"] for entry in output.schema if _is_strict(entry)]
     strict_values = frozenset((key, metadata.get(key, {}).get("stringValue")) for key in strict)
@@ -178,7 +178,7 @@ def _is_strict(entry: Json) -> bool:
     return entry.get("extractionType") == "STRICTLY_CONSISTENT"
 
 
-def _metadata(memory: StoredMemory, event: Json, output: Output, extracted: Extracted) -> Json:
+def _metadata(memory: StoredMemory, event: Json, output: RecordOutput, extracted: Extracted) -> Json:
     metadata = {}
     for entry in output.schema:
         key = entry["key"]

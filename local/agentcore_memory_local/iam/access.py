@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from agentcore_memory_local import wire
 from agentcore_memory_local.errors import ApiError, denied
 from agentcore_memory_local.iam.conditions import Values
-from agentcore_memory_local.iam.evaluator import Principal, Resource
+from agentcore_memory_local.iam.evaluator import Principal, RequestedResource
 from agentcore_memory_local.iam.execution_role import SERVICE
 from agentcore_memory_local.iam.gate import require
 from agentcore_memory_local.iam.kms import require_key
@@ -29,9 +29,9 @@ _KEY_USE = (
 
 def authorize_in_account(caller: Principal, operation: str, params: Json, regional: RegionalMemories) -> None:
     keys = _tag_request_keys(params) | present(**{f"{_PREFIX}KmsKeyArn": params.get("encryptionKeyArn")})
-    require(caller, _PREFIX + operation, Resource("*", regional.account), regional.region, keys)
+    require(caller, _PREFIX + operation, RequestedResource("*", regional.account), regional.region, keys)
     if operation == "CreateMemory":
-        unborn = Resource(regional.arn(f"{params['name']}-XXXXXXXXXX"), regional.account)
+        unborn = RequestedResource(regional.arn(f"{params['name']}-XXXXXXXXXX"), regional.account)
         _authorize_settings(caller, params, unborn, regional.region, {})
         _authorize_key(caller, ("CreateGrant", *_KEY_USE), params, regional.account, regional.region)
 
@@ -40,7 +40,9 @@ def authorize_on_memory(
     caller: Principal, operation: str, params: Json, region: str, arn: str, memory: StoredMemory | None
 ) -> None:
     """IAM is asked even if there is no such memory, so that a stranger cannot learn which ones exist."""
-    resource = Resource(arn, arn.split(":")[4], document(memory.policy) if memory and memory.policy else None)
+    resource = RequestedResource(
+        arn, arn.split(":")[4], document(memory.policy) if memory and memory.policy else None
+    )
     tags = tag_keys("aws:ResourceTag", memory.tags if memory else {})
     for values in _service_values(operation, params, memory):
         keys = {_PREFIX + name: value for name, value in values.items()}
@@ -76,12 +78,14 @@ def _tag_request_keys(params: Json) -> dict[str, str | Sequence[str]]:
     return {**tag_keys("aws:RequestTag", params.get("tags", {})), **({"aws:TagKeys": names} if names else {})}
 
 
-def _authorize_settings(caller: Principal, params: Json, memory: Resource, region: str, tags: Values) -> None:
+def _authorize_settings(
+    caller: Principal, params: Json, memory: RequestedResource, region: str, tags: Values
+) -> None:
     if "recordExpirySpecification" in (*params, *_member_names(params.get("memoryStrategies"))):
         require(caller, _EXPIRY_ACTION, memory, region, tags)
     if role := params.get("memoryExecutionRoleArn"):
         passed = {"iam:PassedToService": SERVICE, "iam:AssociatedResourceArn": memory.arn}
-        require(caller, "iam:PassRole", Resource(role, role.split(":")[4]), region, passed)
+        require(caller, "iam:PassRole", RequestedResource(role, role.split(":")[4]), region, passed)
 
 
 def _member_names(value: object) -> Iterator[str]:

@@ -29,7 +29,7 @@ _NEGATION = re.compile(r"Not(?=Equals|Like)")
 _ARN_PARTS = 6
 
 
-class Context:
+class RequestKeys:
     """A request's condition keys, whose names ignore case."""
 
     def __init__(self, values: Values) -> None:
@@ -49,7 +49,7 @@ class Pattern:
         self.text = "".join(character for character, _ in self._characters)
 
     @classmethod
-    def resolve(cls, written: str, context: Context | None) -> "Pattern | None":
+    def resolve(cls, written: str, context: RequestKeys | None) -> "Pattern | None":
         """`None` if a variable has no value. Old policies have no variables, and pass no `context`."""
         pieces, position = [], 0
         for variable in _VARIABLE.finditer(written) if context else ():
@@ -81,7 +81,7 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def holds(block: Mapping[str, Mapping[str, Any]], context: Context, *, variables: bool) -> bool:
+def holds(block: Mapping[str, Mapping[str, Any]], context: RequestKeys, *, variables: bool) -> bool:
     # Every test is run, so that one which is not understood is refused even after another has failed.
     results = [
         _test(
@@ -94,7 +94,7 @@ def holds(block: Mapping[str, Mapping[str, Any]], context: Context, *, variables
 
 
 def _test(
-    name: str, actual: str | Sequence[str] | None, wanted: list[str], variables: Context | None
+    name: str, actual: str | Sequence[str] | None, wanted: list[str], variables: RequestKeys | None
 ) -> bool:
     if name == "Null":
         return _text(not actual and actual != "") in map(str.lower, wanted)

@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 from typing import Any
 
 from agentcore_memory_local.errors import not_modelled
-from agentcore_memory_local.iam.conditions import Context, Pattern, Values, holds, listed
+from agentcore_memory_local.iam.conditions import Pattern, RequestKeys, Values, holds, listed
 
 Policy = Mapping[str, Any]
 
@@ -27,7 +27,7 @@ class Principal:
 
 
 @dataclass(frozen=True)
-class Resource:
+class RequestedResource:
     arn: str
     account: str
     policy: Policy | None = None
@@ -50,8 +50,8 @@ class _Named(IntEnum):
     ITSELF = 3
 
 
-def decide(principal: Principal, action: str, resource: Resource, keys: Values) -> Decision:
-    context = Context({**principal.keys, "aws:ResourceAccount": resource.account, **keys})
+def decide(principal: Principal, action: str, resource: RequestedResource, keys: Values) -> Decision:
+    context = RequestKeys({**principal.keys, "aws:ResourceAccount": resource.account, **keys})
 
     def effects(policies: Iterable[Policy] | None) -> set[str]:
         if policies is None:
@@ -78,7 +78,11 @@ def decide(principal: Principal, action: str, resource: Resource, keys: Values) 
 
 
 def _applying(
-    policy: Policy, action: str, resource: Resource, context: Context, principal: Principal | None = None
+    policy: Policy,
+    action: str,
+    resource: RequestedResource,
+    context: RequestKeys,
+    principal: Principal | None = None,
 ) -> Iterator[tuple[Policy, _Named]]:
     variables = policy.get("Version") == "2012-10-17"
     for statement in listed(policy.get("Statement", [])):
@@ -106,7 +110,7 @@ def _covers_action(statement: Policy, action: str) -> bool:
     )
 
 
-def _covers_resource(statement: Policy, arn: str, variables: Context | None) -> bool:
+def _covers_resource(statement: Policy, arn: str, variables: RequestKeys | None) -> bool:
     if "Resource" not in statement and "NotResource" not in statement:
         # A trust policy names no resource.
         return "Principal" in statement

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from agentcore_memory_local.errors import ApiError, denied
 from agentcore_memory_local.iam import principals
-from agentcore_memory_local.iam.evaluator import Principal, Resource
+from agentcore_memory_local.iam.evaluator import Principal, RequestedResource
 from agentcore_memory_local.iam.gate import require
 from agentcore_memory_local.state.memory import StoredMemory
 
@@ -26,7 +26,9 @@ def assume(memory: StoredMemory, source_arn: str | None = None) -> Principal:
             f"The execution role {arn} does not exist" if arn else "The memory has no execution role"
         )
     keys = {"aws:PrincipalIsAWSService": "true", "aws:PrincipalServiceName": SERVICE}
-    trust = Resource(role.arn, role.account_id, principals.document(role.assume_role_policy_document), True)
+    trust = RequestedResource(
+        role.arn, role.account_id, principals.document(role.assume_role_policy_document), True
+    )
     source = {"aws:SourceAccount": memory.account, "aws:SourceArn": source_arn or memory.arn}
     require(Principal(SERVICE, role.account_id, keys=keys), "sts:AssumeRole", trust, memory.region, source)
     return principals.role_principal(role, "BedrockAgentCore", {})
@@ -51,7 +53,7 @@ def may_invoke(memory: StoredMemory, model_ids: Sequence[str]) -> bool:
             arns = _model_arns(memory, model_id)
             keys = {"bedrock:InferenceProfileArn": arns[0]} if len(arns) > 1 else {}
             for arn in arns:
-                model = Resource(arn, memory.account)
+                model = RequestedResource(arn, memory.account)
                 require(assume(memory), "bedrock:InvokeModel", model, memory.region, keys)
     except ApiError as error:
         if error.code != "AccessDeniedException":

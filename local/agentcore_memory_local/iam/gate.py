@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 
 from agentcore_memory_local.errors import denied
 from agentcore_memory_local.iam.conditions import Values
-from agentcore_memory_local.iam.evaluator import Decision, Principal, Resource, decide
+from agentcore_memory_local.iam.evaluator import Decision, Principal, RequestedResource, decide
 
 
-def require(principal: Principal, action: str, resource: Resource, region: str, keys: Values) -> None:
+def require(
+    principal: Principal, action: str, resource: RequestedResource, region: str, keys: Values
+) -> None:
     # Real time, like the expiry of credentials: a client cannot know that the service's clock has moved.
     now = int(time.time())
     ambient = {

@@ -6,7 +6,7 @@ from moto.kms.models import kms_backends
 
 from agentcore_memory_local.errors import denied
 from agentcore_memory_local.iam.conditions import Values
-from agentcore_memory_local.iam.evaluator import Principal, Resource
+from agentcore_memory_local.iam.evaluator import Principal, RequestedResource
 from agentcore_memory_local.iam.gate import require
 from agentcore_memory_local.iam.principals import document, tag_keys
 
@@ -40,7 +40,7 @@ def require_key(
         **tag_keys("aws:ResourceTag", tags),
         **keys,
     }
-    resource = Resource(key.arn, account, document(key.policy), policy_must_allow=True)
+    resource = RequestedResource(key.arn, account, document(key.policy), policy_must_allow=True)
     for action in actions:
         grant = {"kms:GrantIsForAWSResource": "true"} if action == "CreateGrant" else {}
         require(principal, f"kms:{action}", resource, region, {**context, **grant})

@@ -9,7 +9,7 @@ from moto.sts.responses import TokenResponse
 from agentcore_memory_local import running
 from agentcore_memory_local.errors import ApiError, denied
 from agentcore_memory_local.iam import principals
-from agentcore_memory_local.iam.evaluator import Principal, Resource
+from agentcore_memory_local.iam.evaluator import Principal, RequestedResource
 from agentcore_memory_local.iam.gate import require
 from agentcore_memory_local.iam.principals import SessionDetails, tag_keys, tag_map
 from agentcore_memory_local.state.world import LoggedRequest
@@ -50,7 +50,9 @@ def _authorize(caller: Principal, params: Json, region: str) -> None:
             for name in ("RoleSessionName", "ExternalId", "SourceIdentity", "TransitiveTagKeys")
         }
     )
-    trust = Resource(role.arn, role.account_id, principals.document(role.assume_role_policy_document), True)
+    trust = RequestedResource(
+        role.arn, role.account_id, principals.document(role.assume_role_policy_document), True
+    )
     needed = {
         "sts:AssumeRole": True,
         "sts:TagSession": tags,

@@ -64,7 +64,7 @@ def extract(extraction: Extraction) -> list[str]:
         Message(role, _spoken(text) if role != "JSON" else text) for role, text in extraction.messages
     ]
     messages = [message for message in messages if message.text.strip()]
-    return list(_WRITERS[extraction.kind](messages)) if messages else []
+    return list(_WRITERS.get(extraction.kind, _facts)(messages)) if messages else []
 
 
 def checked(results: Iterable[str | Extracted]) -> list[Extracted]:

@@ -35,7 +35,13 @@ _FAMILIES = {
 }
 
 
-class Output(NamedTuple):
+def member_for(type: str) -> str:
+    """The property that declares a strategy of this type in a template, such as `SemanticMemoryStrategy`."""
+    name = {family.type: name for name, family in _FAMILIES.items()}[type]
+    return f"{name[0].upper()}{name[1:]}MemoryStrategy"
+
+
+class RecordOutput(NamedTuple):
     """One kind of record that a strategy writes."""
 
     kind: str
@@ -99,7 +105,7 @@ class Strategy:
     def model_ids(self) -> list[str]:
         return [self._settings[step]["modelId"] for step in _STEPS if step in self._settings]
 
-    def outputs(self) -> Iterator[Output]:
+    def outputs(self) -> Iterator[RecordOutput]:
         family = _FAMILIES[self.family]
         yield _output(family.kind, self.body, family.default_namespace)
         if self.family == "episodic":
@@ -179,9 +185,9 @@ def _templates(config: Json, default: str) -> list[str]:
     return list(config.get("namespaceTemplates") or config.get("namespaces") or [default])
 
 
-def _output(kind: str, config: Json, default: str) -> Output:
+def _output(kind: str, config: Json, default: str) -> RecordOutput:
     schema = config.get("memoryRecordSchema", {}).get("metadataSchema", [])
-    return Output(kind, _templates(config, default)[0], schema)
+    return RecordOutput(kind, _templates(config, default)[0], schema)
 
 
 def _describe_namespaces(config: Json, default: str) -> Json:

@@ -19,7 +19,7 @@ _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:(ssm|ssm-secure|secretsmanager):(.
 _SECRET = re.compile(r"(?P<id>arn:(?:[^:]*:){5}[^:]*|[^:]*)(?::[^:]*)?(?::(?P<key>[^:]*))?")
 
 
-class _Loader(yaml.SafeLoader):
+class _YamlLoader(yaml.SafeLoader):
     """CloudFormation's YAML: `!Ref` and its kin, and dates left as text."""
 
 
@@ -29,14 +29,14 @@ def _short_form(loader: Any, tag: str, node: yaml.Node) -> dict[str, Any]:
     return {tag if tag in ("Ref", "Condition") else f"Fn::{tag}": value}
 
 
-_Loader.add_multi_constructor("!", _short_form)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_YamlLoader.add_multi_constructor("!", _short_form)
+_YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 class Template:
     def __init__(self, body: str) -> None:
         try:
-            data = json.loads(body) if body.lstrip().startswith("{") else yaml.load(body, _Loader)
+            data = json.loads(body) if body.lstrip().startswith("{") else yaml.load(body, _YamlLoader)
         except (ValueError, yaml.YAMLError) as error:
             raise Refused(f"Template format error: {error}") from error
         if not isinstance(data, dict) or not data.get("Resources"):

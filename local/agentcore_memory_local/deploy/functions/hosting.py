@@ -12,14 +12,14 @@ from agentcore_memory_local.deploy.functions.runtime import Runtime
 from agentcore_memory_local.state.world import World
 
 _runtimes: dict[World, Runtime] = {}
-_invoke_in_docker = LambdaFunction._invoke_lambda
+_invoke_in_docker = LambdaFunction._invoke_lambda  # noqa: SLF001
 
 
 @contextmanager
 def hosted(endpoint_url: str) -> Iterator[None]:
     world = running.current()
     _runtimes[world] = runtime = Runtime(endpoint_url)
-    LambdaFunction._invoke_lambda = _invoke  # type: ignore[method-assign, assignment]
+    LambdaFunction._invoke_lambda = _invoke  # type: ignore[method-assign, assignment]  # noqa: SLF001
     try:
         yield
     finally:
@@ -29,7 +29,7 @@ def hosted(endpoint_url: str) -> Iterator[None]:
             poller.join()
         del _runtimes[world]
         if not _runtimes:
-            LambdaFunction._invoke_lambda = _invoke_in_docker  # type: ignore[method-assign]
+            LambdaFunction._invoke_lambda = _invoke_in_docker  # type: ignore[method-assign]  # noqa: SLF001
 
 
 def _invoke(function: LambdaFunction, event: Any = None) -> tuple[str, bool, str]:

@@ -7,9 +7,10 @@ from uuid import uuid4
 
 from agentcore_memory_local import provisioning
 from agentcore_memory_local.deploy.resources.base import Provider, Resource
+from agentcore_memory_local.state.strategies import member_for
 
 
-class Memory(Provider):
+class MemoryProvider(Provider):
     type = "AWS::BedrockAgentCore::Memory"
     name_property = "Name"
     create_only = ("EncryptionKeyArn",)
@@ -57,12 +58,6 @@ class ResourcePolicy(Provider):
 
 
 _MANAGED_ARN = "Memory.ManagedMemoryConfiguration.Arn"
-_MANAGED_STRATEGIES = {
-    "SEMANTIC": "SemanticMemoryStrategy",
-    "SUMMARIZATION": "SummaryMemoryStrategy",
-    "USER_PREFERENCE": "UserPreferenceMemoryStrategy",
-    "EPISODIC": "EpisodicMemoryStrategy",
-}
 
 
 class Harness(Provider):
@@ -87,7 +82,7 @@ class Harness(Provider):
         properties = {
             "Name": resource.name,
             "EventExpiryDuration": managed.get("EventExpiryDuration", 30),
-            "MemoryStrategies": [{_MANAGED_STRATEGIES[kind]: {"Name": kind.lower()}} for kind in kinds],
+            "MemoryStrategies": [{member_for(kind): {"Name": kind.lower()}} for kind in kinds],
             **{name: value for name, value in managed.items() if name == "EncryptionKeyArn"},
         }
         if arn := resource.attributes.get(_MANAGED_ARN):

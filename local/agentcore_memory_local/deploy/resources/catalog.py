@@ -18,7 +18,7 @@ from agentcore_memory_local.deploy.resources.recorded import RECORDED_TYPES, Rec
 PROVIDERS: dict[str, Provider] = {
     provider.type: provider()
     for provider in (
-        *(agentcore.Memory, agentcore.ResourcePolicy, agentcore.Harness),
+        *(agentcore.MemoryProvider, agentcore.ResourcePolicy, agentcore.Harness),
         *(iam.Role, iam.User, iam.Group, iam.InlinePolicy, iam.ManagedPolicy),
         *(messaging.Stream, messaging.Queue, messaging.Topic, messaging.Subscription),
         *(functions.Function, functions.Layer, functions.FunctionVersion, functions.FunctionAlias),
