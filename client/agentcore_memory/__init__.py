@@ -26,7 +26,7 @@ if TYPE_CHECKING:
         Unavailable,
         WaitTimeout,
     )
-    from agentcore_memory.memory import Memory
+    from agentcore_memory.memory import ClientOptions, Memory
     from agentcore_memory.recall.prompt import Context
     from agentcore_memory.records.bulk import BulkResult, Failure, PartialFailure
     from agentcore_memory.records.filters import Where
@@ -68,6 +68,7 @@ __all__ = [
     "Branch",
     "BulkResult",
     "Change",
+    "ClientOptions",
     "ConfigurationError",
     "Context",
     "DeadlineExceeded",

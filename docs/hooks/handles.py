@@ -9,6 +9,7 @@ INTERNAL = {
     "MemorySpec": {"marker", "placements", "records_span_sessions", "root", "session_tags"},
     "Transport": {
         "__init__",
+        "call_within",
         "delete",
         "describe",
         "items",

@@ -1,3 +1,4 @@
+import random
 from itertools import combinations
 
 import pytest
@@ -276,6 +277,9 @@ def test_values_that_grow_without_bound_are_refused():
         ("/users/{actorId}/facts/", "/users/{actorId}", "warning"),
         ("/users/{actorId}/facts/", "/users/ana/", "warning"),
         ("/users/{actorId}/facts/", "/users/{actorId}/facts", None),
+        ("/users/{actorId}/", "/facts/{actorId}", None),
+        ("/users/{actorId}/", "/{org}/", None),  # It cannot be filled, which another rule reports.
+        ("/user-{actorId}/", "/user", "error"),
         ("/users/prefs/{actorId}/", "/users/{actorId}/", "warning"),
         ("/{memoryStrategyId}/{actorId}/", "/kb/", None),
         ("/{memoryStrategyId}/{actorId}/", "/{memoryStrategyId}/", "error"),
@@ -286,3 +290,37 @@ def test_a_harness_is_judged_by_whose_records_its_search_can_reach(namespace, re
     template = harness(memory(facts(namespace)), retrieved)
     findings = [f for f in check_template(template).findings if f.rule == "harness-reads-other-actors"]
     assert [finding.severity for finding in findings] == ([severity] if severity else [])
+
+
+def test_a_harness_above_the_actors_of_a_strategy_that_the_deploy_names_is_found():
+    strategy = facts("/strategies/{memoryStrategyId}/actors/{actorId}/", Name=REF)
+    findings = check_template(harness(memory(strategy), "/strategies/facts-abcdefghij/actors/")).findings
+    assert [f.severity for f in findings if f.rule == "harness-reads-other-actors"] == ["error"]
+
+
+def test_only_a_real_tenants_folder_is_spared_as_a_harness_search():
+    shared = memory(facts("/x/enc--_shared/{actorId}/"), Description="[acmem multi-tenant tenant-shared]")
+    for path, leaks in [("/x/enc--_shared/", True), ("/tenants/acme/enc--_shared/", False)]:
+        findings = check_template(harness(shared, path)).findings
+        assert any(f.rule == "harness-reads-other-actors" for f in findings) == leaks
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_harness_search_that_real_ids_can_make_leak_goes_unreported(seed):
+    rng, ids = random.Random(seed), ["users", "facts", "actors", "a", "ab", "u-a"]
+    folders = ["users", "facts", "u", "{actorId}", "u-{actorId}", "{sessionId}"]
+
+    def filled(template):
+        return {(a, template.format(actorId=a, sessionId=s)) for a in ids for s in ids}
+
+    leaks = 0
+    for _ in range(100):
+        own = [*rng.sample(folders[:3] + folders[5:], rng.randint(0, 2)), rng.choice(folders[3:5])]
+        namespace = "/" + "/".join(rng.sample(own, len(own))) + "/"
+        path = "/" + "/".join(rng.sample(folders, rng.randint(1, 2))) + rng.choice(["", "/"])
+        stored = filled(namespace) | filled("/actors/{actorId}/notes/")
+        if any(a != b and place.startswith(asked) for a, asked in filled(path) for b, place in stored):
+            findings = check_template(harness(memory(facts(namespace)), path)).findings
+            assert "harness-reads-other-actors" in {f.rule for f in findings}, (namespace, path)
+            leaks += 1
+    assert leaks > 20

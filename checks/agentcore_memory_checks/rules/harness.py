@@ -10,7 +10,6 @@ from agentcore_memory.spec.templates import ACTOR, STRATEGY, Template, slashed
 from agentcore_memory_checks.control_model import control_shape
 from agentcore_memory_checks.findings import Doubtful, RuleSet
 from agentcore_memory_checks.memory import SELF_MANAGED, DeclaredMemory
-from agentcore_memory_checks.rules.isolation import sites_of
 from agentcore_memory_checks.shapes import Violation, violations
 from agentcore_memory_checks.template import MEMORY, Resource
 from agentcore_memory_checks.values import dig, mapping, present, quoted
@@ -80,7 +79,20 @@ def harness_default_actor(harness: Resource) -> Iterator[str]:
 
 
 def _is_a_tenants_own(path: str, memory: DeclaredMemory) -> bool:
-    return memory.marker.tenant_shared and slashed(path).endswith(f"/{TENANT_SHARED}/")
+    folder = Template(memory.marker.root.fill({ACTOR: f"{{tenant}}/{TENANT_SHARED}"}))
+    return memory.marker.tenant_shared and folder.match(path) is not None
+
+
+def _easiest_leak(path: str, memory: DeclaredMemory | None) -> list[str] | None:
+    """`reach`, for the place where it takes least. A path that a harness cannot fill reaches nothing."""
+    if not memory or Template(path).custom_variables or _is_a_tenants_own(path, memory):
+        return [] if slashed(path) == "/" else None
+    sites = [Site(memory.marker.root)]
+    for strategy in memory.strategies:
+        name = strategy.name or "{any name}"
+        sites += (Site(place.template, name) for place in strategy.placements if place.template)
+    found = (reach(path, site, memory.allowed_values) for site in sites)
+    return min((needs for needs in found if needs is not None), key=len, default=None)
 
 
 @rule("harness-reads-other-actors", "error", "leak", fix="Retrieve from each strategy's own namespace.")
@@ -90,16 +102,13 @@ def harness_reads_other_actors(harness: Resource) -> Iterator[str]:
     at `/users/{actorId}/` beside `/users/prefs/{actorId}/`, or `u1` beside `u10` with no closing slash."""
     memory = memory_of(harness)
     for path in mapping(_setting(harness, "RetrievalConfig")):
-        needs: list[str] | None = [] if slashed(path) == "/" else None
-        if memory and not _is_a_tenants_own(path, memory):
-            needs = reach(path, [Site(memory.marker.root), *sites_of(memory)], memory.allowed_values)
-        retrieving = f"Retrieving from {quoted(path)} returns"
+        needs, retrieving = _easiest_leak(path, memory), f"Retrieving from {quoted(path)} returns"
         if needs == []:
             yield f"{retrieving} every actor's records."
         elif memory and memory.marker.multi_tenant and slashed(path).endswith(f"/{{{ACTOR}}}/"):
             yield f"{retrieving} a whole tenant to a bare tenant id."
         elif needs:
-            yield Doubtful(f"{retrieving} another actor's records when {' and '.join(needs)}.")
+            yield Doubtful(f"{retrieving} another actor's records if ids coincide: {'; '.join(needs)}.")
 
 
 def _leads_to(path: Template, template: Template) -> bool:

@@ -64,7 +64,7 @@ def ambiguous_namespace(memory: DeclaredMemory) -> Iterator[str]:
                 yield f"In the namespace of {place.label}, different ids can fill {quoted(segment)} alike."
 
 
-def sites_of(memory: DeclaredMemory) -> dict[Site, str]:
+def _sites(memory: DeclaredMemory) -> dict[Site, str]:
     """Everywhere that records are written, with its name for a message."""
     sites = {
         Site(place.template, strategy.name or f"strategy{strategy.position + 1}"): place.label
@@ -89,7 +89,7 @@ def overlapping_namespaces(memory: DeclaredMemory) -> Iterator[str]:
     client writes below `/actors/{actorId}/`. A warning if it takes two coincidences, or if only this kit's
     client and grants would meet it and the memory is not an `AgentMemory`."""
     root = Site(memory.marker.root)
-    sites = sites_of(memory)
+    sites = _sites(memory)
     # Namespaces that share an actor's folder meet the root alike, so one of them will do.
     by_folder = {site.actors_folder.template: site for site in sites}
     pairs = [*combinations(sites, 2), *((site, root) for site in by_folder.values())]

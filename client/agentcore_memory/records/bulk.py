@@ -162,8 +162,8 @@ class Bulk:
         member = "requestIdentifier" if token else "memoryRecordId"
         records = [w.wire | {member: f"{token[:32]}-{w.position}"} if token else w.wire for w in batch]
         expiry = batch[0].expiry and dict([batch[0].expiry])
-        request: wire.Json = {"records": records, "recordExpirySpecification": expiry, "clientToken": token}
-        reply = self._transport.call(self._operation, paced=True, attempts=attempts, **request)
+        request = {"records": records, "recordExpirySpecification": expiry, "clientToken": token}
+        reply = self._transport.call_within(attempts, self._operation, request, paced=True)
         failed = {record.get(member): record for record in reply.get("failedRecords") or ()}
         stored = {record.get(member): record for record in reply.get("successfulRecords") or ()}
         unsure = attempts.unanswered

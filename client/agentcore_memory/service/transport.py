@@ -65,14 +65,16 @@ class Transport:
         """Whether `layout` answers without a request."""
         return self._declared is not None or self._layout.cache_info().currsize > 0
 
-    def call(
-        self, operation: str, *, paced: bool = False, attempts: Attempts | None = None, **parameters: Any
-    ) -> Json:
+    def call(self, operation: str, *, paced: bool = False, **parameters: Any) -> Json:
         """Send one request. It queues for its quota once it is throttled, or from the start if `paced`."""
+        return self.call_within(self.clients.attempts(), operation, parameters, paced=paced)
+
+    def call_within(self, tries: Attempts, operation: str, parameters: Json, *, paced: bool) -> Json:
+        """`call`, for work whose requests share one count of tries."""
         request = {"memoryId": self.address} | {k: v for k, v in parameters.items() if v is not None}
         if operation in _TAKE_TOKENS:  # Each try must carry the same one.
             request.setdefault("clientToken", str(uuid.uuid4()))
-        tries, signer = attempts or self.clients.attempts(), self.role and self.clients.credentials(self.role)
+        signer = self.role and self.clients.credentials(self.role)
 
         def send() -> Json:
             if paced or self.quotas.always or tries.throttled:

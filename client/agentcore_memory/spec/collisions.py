@@ -4,7 +4,7 @@ The rules, `MemorySpec`, the IAM grants and harnesses all ask here, so they cann
 be sure, the answer is yes.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -73,26 +73,21 @@ def overlap(one: Site, other: Site, allowed: Allowed) -> list[str] | None:
     return next((found for found in either_way if found is not None), None)
 
 
-def reach(path: str, sites: Iterable[Site], allowed: Allowed) -> list[str] | None:
-    """What it takes of callers' ids for a search of `path` to find another actor's records in `sites`.
+def reach(path: str, site: Site, allowed: Allowed) -> list[str] | None:
+    """What it takes of callers' ids for a search of `path` to find another actor's records in `site`.
 
     None means that it cannot happen, and an empty list that it does whatever the ids. A path without its last
-    slash may be taken as a prefix.
+    slash may be taken as a prefix, so its last part may then match any folder that starts with it.
     """
-    if f"{{{ACTOR}}}" in path.rpartition("/")[2]:
-        return ["one actor's id is the start of another's"]
-    spellings = [path] if path.endswith("/") else [path, path + "{and more}"]
-    private = (site for site in sites if ACTOR in site.template.variables)
-    found = (
-        collision(Site(Template(spelling), site.strategy), site, allowed)
-        for site, spelling in product(private, spellings)
-    )
-    of_ids = ([each for each in way if _names_an_id(each)] for way in found if way is not None)
-    return min(of_ids, key=len, default=None)
-
-
-def _names_an_id(coincidence: str) -> bool:
-    return not {ACTOR, SESSION}.isdisjoint(Template(coincidence).variables)
+    above, _, last = path.rpartition("/")
+    level = "".join(site.folders[len(Site(Template(above)).folders) :][:1])
+    ends_in_id = f"{{{ACTOR}}}" in last and _can_equal(last, level)
+    is_prefix = ends_in_id or (last and level.startswith(last))
+    found = collision(Site(Template(above if is_prefix else path), site.strategy), site, allowed)
+    if found is None or ACTOR not in site.template.variables:
+        return None
+    of_ids = [each for each in found if {ACTOR, SESSION}.intersection(Template(each).variables)]
+    return [*of_ids, "one actor's id is the start of another's"] if ends_in_id else of_ids
 
 
 def _name_one_owner(ours: list[str], theirs: list[str], owner: Sequence[str]) -> bool:

@@ -174,7 +174,7 @@ def _require_searchable(name: str, template: Template, spec: MemorySpec) -> None
         problem = "needs a strategy id, which CloudFormation cannot supply"
     elif spec.multi_tenant and path.endswith(f"{{{ACTOR}}}/"):
         problem = "ends at the actor, so a tenant's name as actor id would read that whole tenant"
-    elif _reach(path, spec) == []:
+    elif [] in _reach(path, spec):
         problem = "lies above actors' own namespaces, so everyone would read them"
     else:
         return
@@ -197,8 +197,8 @@ def _spellings(template: Template, spec: MemorySpec, role: iam.IRole) -> list[st
     return [path] if path.startswith("/") else [slashed(path), path]
 
 
-def _reach(path: str, spec: MemorySpec) -> list[str] | None:
+def _reach(path: str, spec: MemorySpec) -> list[list[str] | None]:
+    """`reach`, for each place where records are written."""
     sites = [Site(spec.root), *(Site(each.template, each.strategy.name) for each in spec.placements)]
-    return reach(
-        path, sites, {variable.name: variable.allowed_values for variable in spec.namespace_variables}
-    )
+    allowed = {variable.name: variable.allowed_values for variable in spec.namespace_variables}
+    return [reach(path, site, allowed) for site in sites]
