@@ -12,6 +12,8 @@ from agentcore_memory_cdk import AgentMemory, Scope
 from tests.cdk.decisions import SERVICE, assert_decisions, request
 from tests.cdk.synthesis import listed, new_stack, role, synth
 
+pytestmark = pytest.mark.slow
+
 READ_EVENTS = {"GetEvent", "ListEvents", "ListSessions"}
 SEARCH = {"ListMemoryRecords", "RetrieveMemoryRecords"}
 READ = READ_EVENTS | SEARCH | {"GetMemoryRecord"}

@@ -12,6 +12,8 @@ from agentcore_memory_cdk import AgentMemory, ChangeFeed
 from tests.cdk.decisions import assert_decisions, request
 from tests.cdk.synthesis import ACCOUNT, REGION, function, memory_arn, new_app, new_stack, synth
 
+pytestmark = pytest.mark.slow
+
 ALARM = "AWS::CloudWatch::Alarm"
 
 

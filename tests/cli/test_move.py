@@ -21,6 +21,8 @@ from agentcore_memory_cli.archive.importing import import_file
 from agentcore_memory_cli.moving.job import move
 from tests.cli.archive_data import UNPACED, days_left, maker, texts
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = "/users/{actorId}/", "/people/{actorId}/facts/"
 
 

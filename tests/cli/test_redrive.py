@@ -5,6 +5,8 @@ import pytest
 from agentcore_memory import Semantic
 from tests.cli.tools import spec
 
+pytestmark = pytest.mark.slow
+
 DENIED = "CUSTOM_MODEL_BEDROCK_ACCESS_DENIED"
 
 

@@ -27,6 +27,8 @@ from agentcore_memory_cli.archive.people import ErasedCounts
 from tests.cli.archive_data import EVERYTHING, NOON, contents, fill, lines_of, maker, texts
 from tests.cli.backfill_data import EXPORTS
 
+pytestmark = pytest.mark.slow
+
 AT_ONCE = {"settle": timedelta(0)}
 PLAIN = MemorySpec(name="plain", strategies=[Semantic(), Summary()])
 SAAS = replace(PLAIN, multi_tenant=True, tenant_shared=True)

@@ -10,6 +10,8 @@ import pytest
 from agentcore_memory_local import LocalService
 from tests.deploy.tools import Stacks, arn, eventually, invoke, is_running, logged, policy, ref, resource
 
+pytestmark = pytest.mark.slow
+
 ROLE = resource(
     "IAM::Role",
     AssumeRolePolicyDocument=policy("sts:AssumeRole", Principal={"Service": "lambda.amazonaws.com"}),

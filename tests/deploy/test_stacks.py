@@ -7,6 +7,8 @@ from botocore.exceptions import ClientError
 
 from tests.deploy.tools import memory, memory_names, ref, resource
 
+pytestmark = pytest.mark.slow
+
 BROKEN = {
     **resource("SSM::Parameter", Type="String", Value={"Fn::ImportValue": "absent"}),
     "DependsOn": "Memory",

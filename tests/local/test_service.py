@@ -20,6 +20,8 @@ from agentcore_memory_local import LocalService, RemoteService
 from tests.contract.target import listed, refused, say
 from tests.local.support import FACTS, ONE_ATTEMPT, control_plane, data_plane, new_chat, new_role
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def no_sockets(monkeypatch):
