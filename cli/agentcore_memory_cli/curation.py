@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from agentcore_memory import Actor, InvalidInput, Memory, NotFound, PartialFailure, Record
-from agentcore_memory.records.model import read_record
+from agentcore_memory.records import single
 from agentcore_memory.service import policy
 from agentcore_memory.service.threads import overlapped
 from agentcore_memory.spec import ids
@@ -30,10 +30,7 @@ class Duplicates(NamedTuple):
 def find_record(memory: Memory, id: str, *, namespace: str | None = None) -> Record:
     """Anyone's record. A caller whose grant is scoped must give its `namespace`."""
     if namespace is None:
-        record = read_record(
-            memory.transport.call("GetMemoryRecord", memoryRecordId=id)["memoryRecord"],
-            memory.transport.layout,
-        )
+        record = single.fetch(memory.transport, id, None)
     else:
         record = memory.record(id, namespace=namespace)
     if record.namespace.startswith(ids.LEDGER):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from agentcore_memory import InvalidInput, Memory
+from agentcore_memory.conversation.sessions import listed_actors
 from agentcore_memory.errors import NotFound, Rejected, ServiceError
 from agentcore_memory.service.clients import Clients
 from agentcore_memory.service.threads import start
@@ -151,8 +152,7 @@ def _id_style(memory: Memory, owner: Owner | None) -> tuple[IdStyle, str]:
     """The style of a memory whose description does not say, and the reason for it."""
     if owner and owner.resource.stack.from_this_kit:
         return "encoded", "An earlier AgentMemory deployed it, and those always encoded ids."
-    actors = islice(memory.transport.items("ListActors"), _ACTORS_SAMPLED)
-    wire_ids = [actor["actorId"] for actor in actors]
+    wire_ids = list(islice(listed_actors(memory.transport), _ACTORS_SAMPLED))
     encoded = next((each for each in wire_ids if each.startswith("enc--")), None)
     raw = next((each for each in wire_ids if ":" in each or "/" in each), None)
     if encoded and raw:

@@ -7,6 +7,7 @@ from pathlib import Path
 from shlex import quote
 
 from agentcore_memory import InvalidInput, Memory, arguments
+from agentcore_memory.records.writes import SHORTEST_TTL
 from agentcore_memory.service import policy
 from agentcore_memory.spec import ids
 from agentcore_memory.spec.strategies import LISTING_LAG
@@ -14,10 +15,10 @@ from agentcore_memory_cli.archive.backup import Backup
 from agentcore_memory_cli.archive.events import EventCounts, EventImport
 from agentcore_memory_cli.archive.files import File, read_text
 from agentcore_memory_cli.archive.jobs import Problems, Progress, no_progress
-from agentcore_memory_cli.archive.loading import SCHEMA, Stager
+from agentcore_memory_cli.archive.loading import SCHEMA, ExportLoader
 from agentcore_memory_cli.archive.origin import Origin
 from agentcore_memory_cli.archive.people import ErasedCounts, People, Selection
-from agentcore_memory_cli.archive.records import SHORTEST_TTL, Expiry, RecordCounts, RecordImport
+from agentcore_memory_cli.archive.records import Expiry, RecordCounts, RecordImport
 from agentcore_memory_cli.archive.relocation import Relocation
 from agentcore_memory_cli.archive.storage import journal_path, open_journal, scratch
 from agentcore_memory_cli.moving.route import Route
@@ -82,7 +83,7 @@ def import_file(
             people = People(origin, memory, selection, note)
             relocation = Relocation(origin, memory, people, strategies or {})
             with progress("Checking", None) as advance:
-                loader = Stager(memory, database, people, relocation, ttl_days == "exported")
+                loader = ExportLoader(memory, database, people, relocation, ttl_days == "exported")
                 loaded = loader.load(backup, advance)
         if (actor or tenant) and not people.found:
             raise InvalidInput(f"Nothing was imported: {path} holds nothing under this id.")

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from agentcore_memory import InvalidInput, Memory, NotFound, Record
-from agentcore_memory.records.model import read_record
+from agentcore_memory.records import single
 from agentcore_memory.service import policy
 from agentcore_memory_cli.text import count, duration
 
@@ -88,10 +88,7 @@ def fetch_record(memory: Memory, id: str, namespace: str, created_at: datetime) 
     """The record as it is now, whatever listings say; None if it is gone."""
     while True:
         try:
-            reply = memory.transport.call(
-                "GetMemoryRecord", paced=True, memoryRecordId=id, namespace=namespace or None
-            )
-            return read_record(reply["memoryRecord"], memory.transport.layout)
+            return single.fetch(memory.transport, id, namespace or None)
         except NotFound:
             left = (created_at + HIDDEN_WHEN_NEW - memory.transport.now()).total_seconds()
             if not 0 < left < 2 * HIDDEN_WHEN_NEW.total_seconds():  # Further off, the clocks disagree.

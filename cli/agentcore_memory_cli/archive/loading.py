@@ -31,24 +31,24 @@ _ROLES = [role.upper() for role in get_args(Role)]
 
 
 @dataclass
-class Staged:
+class LoadCounts:
     events: int = 0
     expired: int = 0
     unattributed: int = 0
 
 
-class Stager:
+class ExportLoader:
     def __init__(
         self, memory: Memory, database: Database, people: People, relocation: Relocation, needs_expiry: bool
     ) -> None:
         self._memory, self._database, self._needs_expiry = memory, database, needs_expiry
         self._people, self._relocation = people, relocation
-        self._loaded = Staged()
+        self._loaded = LoadCounts()
         self._now = memory.transport.now()
         model = memory.transport.clients.get(DATA_PLANE).meta.service_model
         self._payload_shape = model.operation_model("CreateEvent").input_shape.members["payload"]
 
-    def load(self, backup: Backup, advance: Advance) -> Staged:
+    def load(self, backup: Backup, advance: Advance) -> LoadCounts:
         problems = Problems()
         for number, line in backup.lines(problems):
             try:

@@ -16,8 +16,9 @@ from posixpath import commonpath
 from typing import Any, Literal, NamedTuple
 
 from agentcore_memory import AgentCoreMemoryError, Memory, PartialFailure
-from agentcore_memory.records.bulk import Failure
+from agentcore_memory.records.bulk import BATCH, Failure
 from agentcore_memory.records.model import Ttl
+from agentcore_memory.records.writes import SHORTEST_TTL
 from agentcore_memory.service.threads import overlapped
 from agentcore_memory.spec.strategies import LISTING_LAG
 from agentcore_memory.spec.templates import slashed
@@ -28,8 +29,6 @@ from agentcore_memory_cli.archive.storage import Database, Journal
 
 Expiry = Ttl | Literal["exported"]
 
-SHORTEST_TTL = 31
-BATCH = 100
 _DAY = 86_400
 _LISTED_ONE_BY_ONE = 30
 

@@ -78,10 +78,7 @@ class Entries:
         self._roles = _ROLES | {word.casefold(): role.casefold() for word, role in reading.roles.items()}
         if unknown := set(self._roles.values()) - set(known := (*get_args(Role), _SKIP)):
             raise InvalidInput(f"{unknown.pop()!r} is not a role. Use one of {', '.join(known)}.")
-        self._variables, self._metadata = (
-            sorted(memory.transport.layout.variables),
-            _metadata_keys(memory, reading),
-        )
+        self._variables, self._metadata = sorted(self._layout.variables), _metadata_keys(memory, reading)
         self._labelled = [*self._variables, *self._metadata]
         self._labels = lru_cache(4096, typed=True)(self._encode_labels)
         self._timed: bool | None = None

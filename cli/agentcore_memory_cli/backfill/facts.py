@@ -11,12 +11,13 @@ from typing import Any
 
 from agentcore_memory import InvalidInput, Memory, arguments
 from agentcore_memory.records.model import Ttl
+from agentcore_memory.records.writes import SHORTEST_TTL
 from agentcore_memory.service.wire import write_value
 from agentcore_memory.spec.templates import ACTOR
 from agentcore_memory_cli.archive import format
 from agentcore_memory_cli.archive.files import File
 from agentcore_memory_cli.archive.jobs import Place, Problems, Progress, no_progress
-from agentcore_memory_cli.archive.records import SHORTEST_TTL, RecordCounts, RecordImport
+from agentcore_memory_cli.archive.records import RecordCounts, RecordImport
 from agentcore_memory_cli.archive.staging import SCHEMA, stage
 from agentcore_memory_cli.archive.storage import journal_path, open_journal, scratch
 from agentcore_memory_cli.backfill.columns import Fields, Reading, Values, is_empty, unpacked

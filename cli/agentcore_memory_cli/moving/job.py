@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 
 from agentcore_memory import AgentCoreMemoryError, InvalidInput, Memory, PartialFailure, Record, RecordUpdate
+from agentcore_memory.records.bulk import BATCH
 from agentcore_memory.records.model import Ttl
+from agentcore_memory.records.writes import SHORTEST_TTL
 from agentcore_memory.service.threads import overlapped
 from agentcore_memory_cli.archive.jobs import (
     Advance,
@@ -16,7 +18,7 @@ from agentcore_memory_cli.archive.jobs import (
     no_progress,
     note_expiry_cost,
 )
-from agentcore_memory_cli.archive.records import BATCH, SHORTEST_TTL, days_left
+from agentcore_memory_cli.archive.records import days_left
 from agentcore_memory_cli.archive.storage import Database, scratch
 from agentcore_memory_cli.moving.route import Route
 

@@ -19,6 +19,7 @@ from agentcore_memory.integrations import speech, splitting
 from agentcore_memory.integrations.outbox import Outbox, PendingEvent
 from agentcore_memory.integrations.redaction import Redact, redacted
 from agentcore_memory.recall.prompt import MAX_CHARS
+from agentcore_memory.records.search import QUERY_PART
 from agentcore_memory.service import policy, threads
 from agentcore_memory.session import Session
 
@@ -30,8 +31,6 @@ R = TypeVar("R")
 
 Sessions = Session | AsyncSession | Callable[[Any], Session | AsyncSession]
 """One conversation, or a function that picks each request's from what the framework says about it."""
-
-_QUERY_CHARS = 10_000  # The most that one request searches.
 
 
 class Options(TypedDict, total=False):
@@ -213,8 +212,8 @@ def _has_result(messages: Iterable[Message]) -> bool:
 def searchable(text: str) -> str:
     """Any text as a query that one request takes."""
     text = text.encode(errors="replace").decode()
-    half = _QUERY_CHARS // 2  # A long message has its question at one end or the other.
-    return text if len(text) <= _QUERY_CHARS else text[:half] + text[-half:]
+    half = QUERY_PART // 2  # A long message has its question at one end or the other.
+    return text if len(text) <= QUERY_PART else text[:half] + text[-half:]
 
 
 def _checked_handle(session: Session | AsyncSession) -> Session | AsyncSession:

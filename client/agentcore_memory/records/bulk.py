@@ -12,8 +12,8 @@ from agentcore_memory.service import policy, threads, wire
 from agentcore_memory.service.transport import Transport
 
 CREATE, UPDATE, DELETE = (f"Batch{verb}MemoryRecords" for verb in ("Create", "Update", "Delete"))
+BATCH = 100
 
-_BATCH = 100
 _BUFFER = 5000
 _RETRYABLE = (408, 409, 429, 500, 502, 503, 504)
 
@@ -211,8 +211,8 @@ def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
         key: object = write.namespaces, write.expiry
         open_batches.setdefault(key, []).append(write)
         held += 1
-        if len(open_batches[key]) == _BATCH or held > _BUFFER:
-            batch = open_batches.pop(key if len(open_batches[key]) == _BATCH else next(iter(open_batches)))
+        if len(open_batches[key]) == BATCH or held > _BUFFER:
+            batch = open_batches.pop(key if len(open_batches[key]) == BATCH else next(iter(open_batches)))
             held -= len(batch)
             yield batch
     yield from open_batches.values()

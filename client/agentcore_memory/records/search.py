@@ -16,8 +16,8 @@ from agentcore_memory.spec.layout import Area
 from agentcore_memory.spec.ownership import Values
 
 QUERY_LIMIT = 100_000
-
-_QUERY_PART = 10_000
+QUERY_PART = 10_000
+"""The most that one request searches."""
 
 
 class Hits(NamedTuple):
@@ -40,7 +40,7 @@ class Search:
         self.transport, self.layout, self.query = transport, transport.layout, query
         self.filters = for_records(where, self.layout.spec)
         self._min_score = arguments.number(min_score or 0, "min_score", 1)
-        parts = (query[at : at + _QUERY_PART] for at in range(0, len(query), _QUERY_PART))
+        parts = (query[at : at + QUERY_PART] for at in range(0, len(query), QUERY_PART))
         self._parts = [part for part in parts if part.strip()]
 
     def for_anyone(self, among: Listing, top_k: int, strategy: str | None) -> list[Record]:

@@ -18,12 +18,13 @@ _ERRORS: dict[int | None, type[ServiceError]] = {400: Rejected, 403: AccessDenie
 
 def read(transport: Transport, id: str, namespace: str) -> Record:
     """The record, with its expiry."""
+    return _in_either_spelling(lambda spelling: fetch(transport, id, spelling), namespace)
 
-    def send(spelling: str) -> Record:
-        reply = transport.call("GetMemoryRecord", paced=True, memoryRecordId=id, namespace=spelling)
-        return read_record(reply["memoryRecord"], transport.layout)
 
-    return _in_either_spelling(send, namespace)
+def fetch(transport: Transport, id: str, namespace: str | None) -> Record:
+    """`read`, with the namespace exactly as it is stored, or with none if the caller's grant allows that."""
+    reply = transport.call("GetMemoryRecord", paced=True, memoryRecordId=id, namespace=namespace)
+    return read_record(reply["memoryRecord"], transport.layout)
 
 
 def delete(transport: Transport, id: str, namespace: str) -> None:

@@ -16,6 +16,8 @@ from agentcore_memory.spec.strategies import LISTING_LAG
 
 Notes = str | NewRecord | Iterable[str | NewRecord]
 
+SHORTEST_TTL = 31
+
 _WIRE_MEMBERS = {"string": "stringValue", "string_list": "stringListValue", "number": "numberValue"}
 
 
@@ -122,7 +124,7 @@ def _on_missing(record: Record) -> str:
 def _expiry(days: int | None) -> tuple[str, str | int]:
     if days is None:
         return "action", "REMOVE"
-    return "recordExpiryDurationDays", arguments.count(days, "ttl_days", 31)
+    return "recordExpiryDurationDays", arguments.count(days, "ttl_days", SHORTEST_TTL)
 
 
 def _content(text: str) -> dict[str, str]:

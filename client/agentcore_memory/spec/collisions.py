@@ -79,12 +79,15 @@ def reach(path: str, site: Site, allowed: Allowed) -> list[str] | None:
     None means that it cannot happen, and an empty list that it does whatever the ids. A path without its last
     slash may be taken as a prefix, so its last part may then match any folder that starts with it.
     """
+    if ACTOR not in site.template.variables:
+        return None
     above, _, last = path.rpartition("/")
-    level = "".join(site.folders[len(Site(Template(above)).folders) :][:1])
-    ends_in_id = f"{{{ACTOR}}}" in last and _can_equal(last, level)
-    is_prefix = ends_in_id or (last and level.startswith(last))
+    depth = len(Site(Template(above)).folders)
+    folder = site.folders[depth] if depth < len(site.folders) else ""
+    ends_in_id = f"{{{ACTOR}}}" in last and _can_equal(last, folder)
+    is_prefix = ends_in_id or (last and folder.startswith(last))
     found = collision(Site(Template(above if is_prefix else path), site.strategy), site, allowed)
-    if found is None or ACTOR not in site.template.variables:
+    if found is None:
         return None
     of_ids = [each for each in found if {ACTOR, SESSION}.intersection(Template(each).variables)]
     return [*of_ids, "one actor's id is the start of another's"] if ends_in_id else of_ids
